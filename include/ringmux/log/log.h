@@ -10,8 +10,12 @@ namespace ringmux::log {
 
 enum class Level { kError, kWarning, kInfo, kDebug };
 
+// Errors always show, warnings from verbosity 4, information from 5 and debugging from 6.
+inline constexpr int kDefaultVerbosity = 5;
+
 // Starts logging to `file`, or to standard error if it is empty. `verbosity` is twemproxy's 0 to
-// 11. Throws if the file cannot be opened. Call it after any fork.
+// 11. Throws if the file cannot be opened. Call it after any fork. Until then, and after close(),
+// messages go straight to standard error.
 void open(const std::string& file, int verbosity);
 void reopen();
 void change_verbosity(int step);
