@@ -135,6 +135,8 @@ struct Config {
   Duration shutdown_delay{0};
   Duration shutdown_timeout{10000};
   std::vector<Pool> pools;
+
+  bool operator==(const Config&) const = default;
 };
 
 }  // namespace ringmux::config
