@@ -1,0 +1,1 @@
+"""The benchmark driver: starts servers and proxies, runs ringmux-load, and reports."""
