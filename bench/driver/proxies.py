@@ -31,7 +31,7 @@ class Site:
     def buffer_size(self) -> int:
         """For peers that chain fixed buffers: large ones save system calls on large messages."""
         load = self.case.load
-        return 131_072 if load.size * load.width > 16_384 else 16_384
+        return 65_536 if load.size * load.width > 16_384 else 16_384
 
     def write(self, name: str, text: str) -> Path:
         path = self.folder / name
