@@ -118,8 +118,8 @@ class TreeBuilder : public YAML::EventHandler {
     }
     // After a colon the parser quotes the input, which may be a password.
     fail(error.mark.line + 1,
-         fmt::format("not valid YAML ({}). Indent with spaces, close every quote, and quote a "
-                     "value that starts with punctuation, such as \"[::1]:6379\"",
+         fmt::format("not valid YAML ({}). Look for uneven indentation, a tab, a no-break space, "
+                     "an unclosed quote, or a value such as \"[::1]:6379\" that needs quotes",
                      error.msg.substr(0, error.msg.find(':'))));
   }
 

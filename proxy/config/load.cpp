@@ -67,7 +67,8 @@ Config read_config(Node& root, const std::string& path) {
   drop_templates(root);
 
   const Field file(root, path);
-  if (root.kind == Node::Kind::kNull) file.fail("the file is empty; it needs `pools`");
+  if (root.kind == Node::Kind::kNull)
+    file.fail("the file is empty, or all comment; it needs `pools`");
   config = read_map(file, kTopKeys, config);
   if (!file.has("pools")) file.fail("the file needs `pools`");
   check_pools_together(file.at("pools").unnamed().entries(), config);

@@ -65,6 +65,8 @@ std::size_t Ring::position(std::string_view key) const {
   const std::uint32_t hash = key.empty() ? 0 : hash_(key.data(), key.size());
   if (distribution_ == Distribution::kModula) return hash % static_cast<std::uint32_t>(size());
   std::size_t index = scaled(hash, scale_);
+  // Branching on the first steps would be mispredicted for every other key.
+  for (int step = 0; step < 4; ++step) index += points_[index].value < hash ? 1 : 0;
   while (points_[index].value < hash) ++index;
   return index;
 }
