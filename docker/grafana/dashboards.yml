@@ -1,0 +1,4 @@
+apiVersion: 1
+providers:
+  - name: ringmux
+    options: {path: /etc/grafana/dashboards}
