@@ -16,7 +16,8 @@ class BundledServers {
   // Starts the servers that `config` needs and that do not run yet, waits until they answer, and
   // writes their addresses into it. Throws if it cannot, with the running servers left alone.
   void provide(config::Config& config);
-  // Stops the servers that `config` does not need.
+  // Stops the servers that `config` does not need, and gives the rest its memory limits. Call it
+  // with whichever configuration is in force after a reload, whether or not that succeeded.
   void retain(const config::Config& config);
 
  private:
