@@ -78,6 +78,13 @@ TEST(Hashes, GiveTheGoldenValues) {
   }
 }
 
+TEST(Hashes, HsiehReadsItsOtherTailsAsUnsigned) {
+  const HashFunction hsieh = hash_function(Hash::kHsieh);
+  EXPECT_EQ(hsieh("\xff", 1), 0x02a6dba8);
+  EXPECT_EQ(hsieh("\xff\xfe", 2), 0xcc30d943);
+  EXPECT_EQ(hsieh("\xff\xfe\xfd\xfc", 4), 0xa7ba1454);
+}
+
 TEST(HashTag, IsWhatLiesBetweenTheFirstOpenerAndTheNextCloser) {
   EXPECT_EQ(hashed_part("x{a}{b}", "{}"), "a");
   EXPECT_EQ(hashed_part("{{a}}", "{}"), "{a");

@@ -82,6 +82,7 @@ struct Tls {
   bool operator==(const Tls&) const = default;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, so grouped by topic.
 struct Pool {
   std::string name;
   Protocol protocol = Protocol::kMemcached;
