@@ -36,12 +36,34 @@ Response route(std::string_view method, std::string_view path, const Source& sou
   return {404, "try /, /status.json, /metrics, /healthz or /readyz\n"};
 }
 
+void send_response(mg_connection* connection, const Response& response, bool with_body) {
+  std::string bytes = fmt::format(
+      "HTTP/1.1 {} {}\r\n"
+      "Content-Type: {}\r\n"
+      "Content-Length: {}\r\n"
+      "Allow: GET, HEAD, OPTIONS\r\n"
+      "Cache-Control: no-store\r\n"
+      "X-Content-Type-Options: nosniff\r\n"
+      "Connection: close\r\n\r\n",
+      response.status, mg_get_response_code_text(connection, response.status), response.type,
+      response.body.size());
+  if (with_body) bytes += response.body;
+  mg_write(connection, bytes.data(), bytes.size());
+}
+
+// Stands in for civetweb's own error page, whose Date header races between threads in gmtime().
+int refuse_bad_request(mg_connection* connection, int status, const char* /*message*/) {
+  send_response(connection, {.status = status}, false);
+  return 0;
+}
+
 class HttpPort : public Port {
  public:
   HttpPort(const config::Address& address, Source source)
       : address_(address), source_(std::move(source)) {
     CivetCallbacks callbacks;
     callbacks.begin_request = answer;
+    callbacks.http_error = refuse_bad_request;
     callbacks.log_message = remember_complaint;
     // A stalled client keeps one thread until the timeout, so there are many and it is short.
     const std::vector<std::string> options{"listening_ports",    address.text(),  //
@@ -83,18 +105,7 @@ class HttpPort : public Port {
     const std::string_view method = request.request_method;
     const char* path = request.local_uri != nullptr ? request.local_uri : "";
     const Response response = route(method, path, owner(connection).source_);
-    std::string bytes = fmt::format(
-        "HTTP/1.1 {} {}\r\n"
-        "Content-Type: {}\r\n"
-        "Content-Length: {}\r\n"
-        "Allow: GET, HEAD, OPTIONS\r\n"
-        "Cache-Control: no-store\r\n"
-        "X-Content-Type-Options: nosniff\r\n"
-        "Connection: close\r\n\r\n",
-        response.status, mg_get_response_code_text(connection, response.status), response.type,
-        response.body.size());
-    if (method != "HEAD") bytes += response.body;
-    mg_write(connection, bytes.data(), bytes.size());
+    send_response(connection, response, method != "HEAD");
     return response.status;
   }
 

@@ -112,6 +112,7 @@ TEST_F(PortTest, ServesItsDocumentsAndNothingElse) {
   EXPECT_THAT(fetch("GET /status.json"), HasSubstr(R"("phase":"starting")"));
   EXPECT_THAT(fetch("GET /other"), StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(fetch("POST /metrics"), StartsWith("HTTP/1.1 405"));
+  EXPECT_THAT(fetch("nonsense"), StartsWith("HTTP/1.1 400"));
 }
 
 TEST_F(PortTest, ATakenPortIsNamedWithTheCause) {
