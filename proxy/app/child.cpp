@@ -118,15 +118,15 @@ void Child::supervise() {
 
 // Returns why the program ended.
 std::string Child::run_once() {
-  auto [reader, writer] = Descriptor::pipe();
+  Pipe output;
   std::unique_lock lock(mutex_);
   if (stopping_) return "stopped";
-  pid_ = spawn(command_, writer.get());
+  pid_ = spawn(command_, output.writer.get());
   lock.unlock();
 
   // The pipe ends once the server and any copy of it that is writing a snapshot are gone.
-  writer = Descriptor();
-  const std::string last_line = relay_output(reader.get());
+  output.writer = Descriptor();
+  const std::string last_line = relay_output(output.reader.get());
 
   lock.lock();
   const pid_t pid = std::exchange(pid_, 0);

@@ -9,13 +9,13 @@
 namespace ringmux::app {
 
 Daemon::Daemon() {
-  auto [from_child, to_parent] = Descriptor::pipe();
+  Pipe news;
   if (or_throw(fork(), "cannot fork") > 0) {
-    to_parent = Descriptor();
+    news.writer = Descriptor();
     char ready = 0;
-    _exit(read(from_child.get(), &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(read(news.reader.get(), &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
   }
-  to_parent_ = to_parent.release();
+  to_parent_ = news.writer.release();
   or_throw(setsid(), "cannot start a session");
   or_throw(chdir("/"), "cannot leave the working directory");
 }

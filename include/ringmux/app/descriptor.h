@@ -36,18 +36,23 @@ class Descriptor {
         or_throw(::open(path.c_str(), flags | O_CLOEXEC, 0644), "cannot open " + path));
   }
 
-  // The reading end, then the writing end.
-  static std::pair<Descriptor, Descriptor> pipe() {
-    std::array<int, 2> ends{};
-    or_throw(pipe2(ends.data(), O_CLOEXEC), "cannot create a pipe");
-    return {Descriptor(ends[0]), Descriptor(ends[1])};
-  }
-
   [[nodiscard]] int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
 
  private:
   int number_;
+};
+
+struct Pipe {
+  Pipe() {
+    std::array<int, 2> ends{};
+    or_throw(pipe2(ends.data(), O_CLOEXEC), "cannot create a pipe");
+    reader = Descriptor(ends[0]);
+    writer = Descriptor(ends[1]);
+  }
+
+  Descriptor reader;
+  Descriptor writer;
 };
 
 }  // namespace ringmux::app
