@@ -1,0 +1,95 @@
+#include "ringmux/client/multi_get.h"
+
+#include <fmt/core.h>
+
+#include "ringmux/protocol/memcache/reply.h"
+
+namespace ringmux::client {
+namespace {
+
+class MultiGet final : backend::Receiver {
+ public:
+  MultiGet(Client& client, const protocol::memcache::Request& request)
+      : client_(client),
+        slot_(client.open_slot({}, request.size)),
+        writes_(request.writes),
+        unanswered_(request.keys.size() + 1),
+        hits_(request.keys.size()) {}
+
+  void start(const protocol::memcache::Request& request) {
+    constexpr std::size_t kUsualHit = 160;
+    routing::Pool& pool = client_.pool();
+    arrived_.reserve(std::min<std::size_t>(hits_.size() * kUsualHit, 1 << 20));
+    pool.counters().fragments.add(request.keys.size());
+    backend::Call call{this, 0, protocol::Expect::kValue, client_.number, request.head};
+    for (const std::string_view key : request.keys) {
+      call.key = key;
+      pool.note(key, writes_, 0);
+      client_.send(pool.locate(key), call,
+                   writes_ ? routing::Intent::kWrite : routing::Intent::kRead);
+      ++call.token;
+    }
+    answered();
+  }
+
+ private:
+  struct Hit {
+    std::size_t at = 0;
+    std::size_t size = 0;
+  };
+
+  void on_reply(std::uint32_t key, std::string_view reply) override {
+    metrics::PoolCounters& counters = client_.pool().counters();
+    if (reply.empty()) {
+      counters.misses.add();
+    } else if (reply[0] != 'V') {
+      error_ = reply;
+    } else if (arrived_.size() > client_.pool().config().buffer_memory / 2) {
+      error_ = "SERVER_ERROR out of memory writing get response\r\n";
+    } else {
+      counters.hits.add();
+      hits_[key] = {arrived_.size(), reply.size()};
+      arrived_ += reply;
+    }
+    answered();
+  }
+
+  void on_failure(std::uint32_t, const backend::Failure& failure) override {
+    if (!std::exchange(failed_, true)) client_.count(failure);
+    if (writes_ || !client_.pool().config().miss_on_failure) {
+      error_ = fmt::format("SERVER_ERROR {}\r\n", failure.message());
+    }
+    answered();
+  }
+
+  void answered() {
+    if (--unanswered_ > 0) return;
+    if (error_.empty()) {
+      std::string reply;
+      reply.reserve(arrived_.size());
+      for (const Hit& hit : hits_) reply.append(arrived_.data() + hit.at, hit.size);
+      std::string().swap(arrived_);
+      client_.complete(slot_, reply, protocol::memcache::kEnd);
+    } else {
+      client_.complete(slot_, error_);
+    }
+    delete this;
+  }
+
+  Client& client_;
+  std::uint32_t slot_;
+  bool writes_;
+  bool failed_ = false;
+  std::size_t unanswered_;
+  std::vector<Hit> hits_;
+  std::string arrived_;
+  std::string error_;
+};
+
+}  // namespace
+
+void start_multi_get(Client& client, const protocol::memcache::Request& request) {
+  (new MultiGet(client, request))->start(request);
+}
+
+}  // namespace ringmux::client
