@@ -1,0 +1,1 @@
+"""Starts real servers and the proxy on free loopback ports, and talks to them in raw bytes."""
