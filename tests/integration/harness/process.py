@@ -30,7 +30,7 @@ def wait_for(condition, timeout=10, every=0.01):
 
 
 def free_port():
-    """A port below the ephemeral range, reserved against other test processes until the test ends."""
+    """A port below the ephemeral range, kept from other test processes until the test ends."""
     while True:
         port = random.SystemRandom().randrange(10000, 22000)
         reservation = socket.socket(socket.AF_UNIX)

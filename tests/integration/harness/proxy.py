@@ -102,7 +102,7 @@ class Proxy(Process):
         return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024
 
     def close(self):
-        """Fails the test if the proxy crashed, leaked or would not stop, unless the test killed it."""
+        """Fails the test if the proxy crashed, leaked or would not stop."""
         if self.popen is None:
             return
         if self.running:

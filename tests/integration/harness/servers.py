@@ -1,4 +1,4 @@
-"""Real Redis and memcached servers. REDIS_SERVER and MEMCACHED name other builds to test against."""
+"""Real Redis and memcached servers. REDIS_SERVER and MEMCACHED can name other builds."""
 
 import os
 
