@@ -7,6 +7,12 @@ namespace {
 
 using protocol::resp::Redirect;
 
+// In a transaction, the error follows MULTI's reply.
+bool is_unserved(std::string_view replies) {
+  constexpr std::string_view kUnserved = "-CLUSTERDOWN Hash slot not served";
+  return replies.substr(replies.starts_with("+OK\r\n") ? 5 : 0).starts_with(kUnserved);
+}
+
 class Redirected final : public backend::Receiver {
  public:
   Redirected(Pool& pool, Place slot, const backend::Call& call, Sender& sender)
@@ -15,28 +21,42 @@ class Redirected final : public backend::Receiver {
         lane_(sender.lane),
         turn_(sender.turn),
         slot_(slot),
+        asked_(pool.primary(slot).get()),
         call_(call) {}
 
  private:
   static constexpr unsigned kHopsWithoutPause = 3;
+  static constexpr net::Micros kWaitForOwner = 500'000;
 
   void on_reply(std::uint32_t, std::string_view reply) override {
     const Redirect redirect = protocol::resp::find_redirect(reply, call_.original().tag);
-    if (!redirect) {
-      call_.answer(reply);
-      delete this;
-      return;
-    }
+    if (!redirect && !is_unserved(reply)) return answer(reply);
     pool_.note_redirect();
     kind_ = redirect.kind;
     host_ = redirect.host;
     port_ = redirect.port;
-    sender_.when_first(turn_, [this] { retry(); });
+    if (redirect) return sender_.when_first(turn_, [this] { retry(); });
+    const net::Micros deadline = pool_.loop().now() + kWaitForOwner;
+    sender_.when_first(
+        turn_, [this, deadline, error = std::string(reply)] { await_new_owner(error, deadline); });
   }
 
   void on_failure(std::uint32_t, const backend::Failure& failure) override {
     call_.fail(failure);
     delete this;
+  }
+
+  void answer(std::string_view reply) {
+    call_.answer(reply);
+    delete this;
+  }
+
+  // A node that has left the cluster cannot say where the slot went. It is not asked again, since
+  // if it serves the slot after all, it may have run this client's later requests.
+  void await_new_owner(const std::string& error, net::Micros deadline) {
+    if (pool_.is_cluster() && pool_.primary(slot_).get() != asked_) return retry();
+    if (pool_.loop().now() > deadline) return answer(error);
+    pause([this, error, deadline] { await_new_owner(error, deadline); });
   }
 
   void retry() {
@@ -46,7 +66,11 @@ class Redirected final : public backend::Receiver {
       return on_failure(0, {backend::Failure::kTimeout, "cluster", std::string(kSlotStillMoving)});
     }
     if (hops_ <= kHopsWithoutPause && pool_.primary_at(host_, port_) != nullptr) return send();
-    if (!pause_) pause_ = std::make_unique<net::Timer>(pool_.loop(), [this] { send(); });
+    pause([this] { send(); });
+  }
+
+  void pause(net::Callback then) {
+    pause_ = std::make_unique<net::Timer>(pool_.loop(), std::move(then));
     pause_->start(std::chrono::milliseconds(5));
   }
 
@@ -59,6 +83,7 @@ class Redirected final : public backend::Receiver {
     } else if (kind_ == Redirect::kAsk) {
       server->send(lane, {.receiver = backend::nobody(), .head = "*1\r\n$6\r\nASKING\r\n"});
     }
+    asked_ = server;
     server->send(lane, call_.to(this));
   }
 
@@ -67,6 +92,7 @@ class Redirected final : public backend::Receiver {
   backend::Lane lane_;
   std::uint32_t turn_;
   Place slot_;
+  const backend::Server* asked_;  // Only compared, for it may be gone.
   backend::SavedCall call_;
   Redirect::Kind kind_ = Redirect::kNone;
   std::string host_;

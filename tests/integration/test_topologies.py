@@ -1,0 +1,47 @@
+"""What operators rely on holds whatever is behind a pool."""
+
+import json
+
+import pytest
+
+from harness.counting import Counting
+from harness.process import wait_for
+
+
+def test_reloads_under_load_lose_nothing(any_redis):
+    any_redis.config["pools"]["p"].pop("read_from", None)
+    any_redis.reload()
+    with Counting(any_redis, any_redis.spread_keys(6)) as load:
+        for timeout in range(5001, 5006):
+            any_redis.config["pools"]["p"]["timeout"] = timeout
+            any_redis.reload()
+            wait_for(lambda before=load.rounds: load.rounds > before)
+    assert load.errors == []
+
+
+def test_both_sides_log_in(any_redis):
+    for server in any_redis.servers:
+        server.call("ACL", "SETUSER", "proxy", "on", ">inner", "~*", "&*", "+@all")
+    any_redis.config["pools"]["p"] |= {
+        "users": [{"name": "app", "password": "outer"}],
+        "server_auth": {"user": "proxy", "password": "inner"},
+    }
+    any_redis.reload()
+    wire = any_redis.connect()
+    keys = any_redis.spread_keys(3)
+    assert wire.call("GET", keys[0]).startswith("NOAUTH")
+    assert wire.call("AUTH", "app", "outer") == "OK"
+    assert wire.pipeline(("INCR", key) for key in keys) == [1, 1, 1]
+    for server in any_redis.servers:
+        clients = server.call("CLIENT", "LIST").splitlines()
+        assert any(b"cmd=incr user=proxy" in client for client in clients)
+
+
+def test_metrics_and_status_show_every_shard(any_redis):
+    any_redis.connect().pipeline(("SET", key, 1) for key in any_redis.spread_keys(6))
+    assert any_redis.metric("requests_total", command="set") == 6
+    assert any_redis.metric("server_requests_total") == 6
+    (pool,) = json.loads(any_redis.http("/status.json"))["pools"]
+    assert sum(server["ring_share"] for server in pool["servers"]) == pytest.approx(1)
+    addresses = {server["address"] for server in pool["servers"] if server["up"]}
+    assert addresses >= {server.address for server in any_redis.servers}
