@@ -230,7 +230,7 @@ bool Pool::send_specially(Place place, const backend::Call& call, Sender& sender
 }
 
 bool Pool::send_to_copies(const backend::Call& call, const Sender& sender, Intent intent) {
-  const bool write = intent == Intent::kWrite || intent == Intent::kErase;
+  const bool write = intent == Intent::kWrite;
   std::vector<std::uint32_t> holders;
   walk_ring(*ring_, primaries_.size(), call.key, [&](std::uint32_t shard) {
     const auto same_address = [&](std::uint32_t other) {
@@ -256,8 +256,7 @@ bool Pool::send_to_copies(const backend::Call& call, const Sender& sender, Inten
   }
   if (!write) return read_with_fallback(std::move(live), sender.lane, call);
   return write_copies(topology_, std::move(copies), sender.lane,
-                      lane(protocol::Dialect::kText, 0, sender.number), call,
-                      intent == Intent::kErase);
+                      lane(protocol::Dialect::kText, 0, sender.number), call);
 }
 
 }  // namespace ringmux::routing

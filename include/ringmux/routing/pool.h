@@ -14,7 +14,7 @@ namespace ringmux::routing {
 // Keys with the same place may share a command. It is a shard, or in a Redis Cluster a slot.
 using Place = std::uint32_t;
 
-enum class Intent : std::uint8_t { kPrimary, kRead, kWrite, kErase };
+enum class Intent : std::uint8_t { kPrimary, kRead, kWrite };
 
 // The client behind a call.
 class Sender {
