@@ -20,6 +20,49 @@ std::uint32_t whole_crc32(const char* key, std::size_t size) {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(key), size));
 }
 
+// twemproxy on x86-64 reads bytes as signed. libhashkit's versions of the next three follow the
+// platform's char instead, and would place non-ASCII keys differently on ARM.
+std::uint32_t sign_extended(char byte) {
+  return static_cast<std::uint32_t>(static_cast<std::int8_t>(byte));
+}
+
+std::uint32_t one_at_a_time(const char* key, std::size_t size) {
+  std::uint32_t hash = 0;
+  for (const char byte : std::string_view(key, size)) {
+    hash += sign_extended(byte);
+    hash += hash << 10;
+    hash ^= hash >> 6;
+  }
+  hash += hash << 3;
+  hash ^= hash >> 11;
+  return hash + (hash << 15);
+}
+
+struct Fnv {
+  std::uint32_t basis;
+  std::uint32_t prime;
+};
+constexpr Fnv kFnv32{0x811c9dc5, 0x01000193};
+constexpr Fnv kLowHalfOfFnv64{0x84222325, 0x1b3};
+
+template <Fnv kFnv>
+std::uint32_t fnv1(const char* key, std::size_t size) {
+  std::uint32_t hash = kFnv.basis;
+  for (const char byte : std::string_view(key, size)) {
+    hash = (hash * kFnv.prime) ^ sign_extended(byte);
+  }
+  return hash;
+}
+
+template <Fnv kFnv>
+std::uint32_t fnv1a(const char* key, std::size_t size) {
+  std::uint32_t hash = kFnv.basis;
+  for (const char byte : std::string_view(key, size)) {
+    hash = (hash ^ sign_extended(byte)) * kFnv.prime;
+  }
+  return hash;
+}
+
 constexpr auto kXmodemTable = [] {
   std::array<std::uint16_t, 256> table{};
   for (unsigned byte = 0; byte < table.size(); ++byte) {
@@ -52,7 +95,7 @@ std::uint32_t super_fast_hash(const char* key, std::size_t size) {
   if (size == 3) {
     hash += pair(0);
     hash ^= hash << 16;
-    hash ^= static_cast<std::uint32_t>(static_cast<std::int8_t>(key[2])) << 18;
+    hash ^= sign_extended(key[2]) << 18;
     hash += hash >> 11;
   } else if (size == 2) {
     hash += pair(0);
@@ -78,7 +121,7 @@ HashFunction hash_function(config::Hash hash) {
     case kXxh3:
       break;
     case kOneAtATime:
-      return libhashkit_one_at_a_time;
+      return one_at_a_time;
     case kMd5:
       return libhashkit_md5;
     case kCrc16:
@@ -88,13 +131,13 @@ HashFunction hash_function(config::Hash hash) {
     case kCrc32a:
       return whole_crc32;
     case kFnv1_64:
-      return libhashkit_fnv1_64;
+      return fnv1<kLowHalfOfFnv64>;
     case kFnv1a_64:
-      return libhashkit_fnv1a_64;
+      return fnv1a<kLowHalfOfFnv64>;
     case kFnv1_32:
-      return libhashkit_fnv1_32;
+      return fnv1<kFnv32>;
     case kFnv1a_32:
-      return libhashkit_fnv1a_32;
+      return fnv1a<kFnv32>;
     case kHsieh:
       return super_fast_hash;
     case kMurmur:
