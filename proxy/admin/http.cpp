@@ -6,6 +6,7 @@
 #include <future>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "ringmux/admin/admin.h"
 #include "ringmux/admin/documents.h"
@@ -57,10 +58,9 @@ int refuse_bad_request(mg_connection* connection, int status, const char* /*mess
   return 0;
 }
 
-class HttpPort : public Port {
+class HttpServer {
  public:
-  HttpPort(const config::Address& address, Source source)
-      : address_(address), source_(std::move(source)) {
+  HttpServer(const config::Address& address, Source source) : source_(std::move(source)) {
     CivetCallbacks callbacks;
     callbacks.begin_request = answer;
     callbacks.http_error = refuse_bad_request;
@@ -77,26 +77,22 @@ class HttpPort : public Port {
     }
   }
 
-  // Left alone, civetweb takes two seconds to notice that it should stop. A connection wakes it.
-  ~HttpPort() override {
-    const auto stopped = std::async(std::launch::async, [this] { server_.reset(); });
-    while (stopped.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
-      std::array<char, 128> error{};
-      mg_close_connection(
-          mg_connect_client(address_.host.c_str(), address_.port, 0, error.data(), error.size()));
-    }
+  // After this, the source is never called.
+  void forget_source() {
+    const std::lock_guard lock(source_mutex_);
+    source_ = [] { return metrics::Snapshot{.phase = metrics::Phase::kDraining}; };
   }
 
  private:
-  static HttpPort& owner(const mg_connection* connection) {
+  static HttpServer& owner(const mg_connection* connection) {
     const auto* server = static_cast<CivetServer*>(mg_get_user_data(mg_get_context(connection)));
-    return *static_cast<HttpPort*>(const_cast<void*>(server->getUserContext()));
+    return *static_cast<HttpServer*>(const_cast<void*>(server->getUserContext()));
   }
 
   // Only its log tells why civetweb could not start.
   static int remember_complaint(const mg_connection* connection, const char* message) {
-    HttpPort& port = owner(connection);
-    std::call_once(port.complained_, [&] { port.first_complaint_ = message; });
+    HttpServer& self = owner(connection);
+    std::call_once(self.complained_, [&] { self.first_complaint_ = message; });
     return 1;
   }
 
@@ -104,26 +100,58 @@ class HttpPort : public Port {
     const mg_request_info& request = *mg_get_request_info(connection);
     const std::string_view method = request.request_method;
     const char* path = request.local_uri != nullptr ? request.local_uri : "";
-    const Response response = route(method, path, owner(connection).source_);
+    const Response response = route(method, path, [&self = owner(connection)] {
+      const std::lock_guard lock(self.source_mutex_);
+      return self.source_();
+    });
     send_response(connection, response, method != "HEAD");
     return response.status;
   }
 
-  config::Address address_;
+  std::mutex source_mutex_;
   Source source_;
   std::once_flag complained_;
   std::string first_complaint_;
   std::optional<CivetServer> server_;
 };
 
+class HttpPort : public Port {
+ public:
+  HttpPort(const config::Address& address, Source source)
+      : address_(address), server_(std::make_unique<HttpServer>(address, std::move(source))) {}
+
+  // civetweb's threads take two seconds to notice that they should stop. A connection wakes the
+  // one that accepts. Nothing wakes one with a stalled client, so it is left to finish by itself.
+  ~HttpPort() override {
+    server_->forget_source();
+    std::packaged_task<void()> stop([server = std::move(server_)]() mutable { server.reset(); });
+    const std::future<void> stopped = stop.get_future();
+    std::thread(std::move(stop)).detach();
+    for (int tries = 0; tries < 30; ++tries) {
+      if (stopped.wait_for(std::chrono::milliseconds(10)) == std::future_status::ready) return;
+      std::array<char, 128> error{};
+      mg_close_connection(
+          mg_connect_client(address_.host.c_str(), address_.port, 0, error.data(), error.size()));
+    }
+  }
+
+ private:
+  config::Address address_;
+  std::unique_ptr<HttpServer> server_;
+};
+
 }  // namespace
 
-std::unique_ptr<Port> serve_http(const config::Address& address, Source source) {
+void check_http_address(const config::Address& address) {
   // Debian builds civetweb without either.
   if (address.is_unix() || address.host.find(':') != std::string::npos) {
     throw std::runtime_error(fmt::format(
         "the admin port cannot listen on {}: it needs an IPv4 address and a port", address.text()));
   }
+}
+
+std::unique_ptr<Port> serve_http(const config::Address& address, Source source) {
+  check_http_address(address);
   return std::make_unique<HttpPort>(address, std::move(source));
 }
 

@@ -10,6 +10,7 @@ namespace ringmux::app {
 
 void serve(Launch launch) {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGUSR2, SIG_IGN);  // As twemproxy does.
   // Left alone, glibc maps and faults in every large buffer afresh. The loops trim after a burst.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 6 << 20);
@@ -19,6 +20,7 @@ void serve(Launch launch) {
 }
 
 void check(const config::Config& config) {
+  if (config.admin) admin::check_http_address(*config.admin);
   for (const config::Pool& pool : config.pools) {
     client::check_denied_commands(pool);
     const routing::Settings settings(pool, nullptr);

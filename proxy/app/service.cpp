@@ -19,6 +19,22 @@ std::int64_t raise_open_file_limit() {
   return static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, INT32_MAX));
 }
 
+void warn_of_changes_that_need_a_restart(const config::Config& first, const config::Config& running,
+                                         const config::Config& next) {
+  if (next.workers != first.workers || next.admin != first.admin) {
+    log::warning("a change to workers or admin takes effect at the next start");
+  }
+  // Linux remembers that a port was shared for as long as it stays bound.
+  for (const config::Pool& pool : next.pools) {
+    const auto shared_it = [&pool](auto& old) {
+      return old.reuseport && old.listen == pool.listen;
+    };
+    if (!pool.reuseport && std::ranges::any_of(running.pools, shared_it)) {
+      log::warning("pool {}: turning reuseport off takes effect at the next start", pool.name);
+    }
+  }
+}
+
 void log_moved_keys(const routing::Settings& before, const routing::Settings& after) {
   if (!before.ring || !after.ring) return;
   const double share =
@@ -148,9 +164,7 @@ void Service::reload() {
   if (adopting_) return;
   try {
     config::Config config = launch_.reload();
-    if (config.workers != launch_.config.workers || config.admin != launch_.config.admin) {
-      log::warning("a change to workers or admin takes effect at the next start");
-    }
+    warn_of_changes_that_need_a_restart(launch_.config, config_, config);
     adopt(std::move(config));
   } catch (const std::exception& error) {
     log::error("reload failed, and nothing has changed: {}", error.what());

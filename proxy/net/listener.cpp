@@ -57,6 +57,7 @@ Port::~Port() {
 void Port::configure(const config::Pool& pool) const {
   if (path_.empty()) {
     socket_.tune_tcp(pool.tcpkeepalive);
+    if (pool.reuseport) socket_.set(SOL_SOCKET, SO_REUSEPORT, 1);
   } else if (pool.socket_mode) {
     check_call(chmod(path_.c_str(), *pool.socket_mode), pool);
   }

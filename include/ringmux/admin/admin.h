@@ -17,6 +17,9 @@ class Port {
   virtual ~Port() = default;
 };
 
+// Throws if it is of a kind that the admin port cannot listen on.
+void check_http_address(const config::Address& address);
+
 // Both throw, naming the address and the cause, if they cannot listen.
 std::unique_ptr<Port> serve_http(const config::Address& address, Source source);
 std::unique_ptr<Port> serve_twemproxy_stats(const config::Address& address, Source source);

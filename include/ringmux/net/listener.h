@@ -21,7 +21,7 @@ class Port {
   Port& operator=(const Port&) = delete;
   ~Port();
 
-  // Applies the pool's backlog, mode and keepalive, which accepted sockets inherit.
+  // Applies the pool's backlog, mode, reuseport and keepalive, which accepted sockets inherit.
   void configure(const config::Pool& pool) const;
   [[nodiscard]] const Socket& socket() const { return socket_; }
 
