@@ -111,12 +111,21 @@ void MemcacheClient::forward(const Request& request) {
 
   const std::string_view key = request.keys[0];
   const std::uint32_t tag = is_binary() ? memcache::Header::read(request.head).opaque : number;
-  const bool erases = action == memcache::Action::kDelete || request.command->name == "md";
   pool().note(key, request.writes, 0);
-  send(pool().locate(key), {this, slot, request.expect, tag, request.head, request.body, key},
-       erases           ? routing::Intent::kErase
-       : request.writes ? routing::Intent::kWrite
-                        : routing::Intent::kRead);
+  Receiver* receiver = request.key_withheld ? adding_key(request, slot) : this;
+  send(pool().locate(key), {receiver, slot, request.expect, tag, request.head, request.body, key},
+       request.writes ? routing::Intent::kWrite : routing::Intent::kRead);
+}
+
+backend::Receiver* MemcacheClient::adding_key(const Request& request, std::uint32_t slot) {
+  const std::string flag = fmt::format(" k{} b", request.words[1]);
+  net::Held& note = slot_at(slot).reply;
+  note.assign(std::string(note.view()), flag);
+  return backend::once([this, slot, flag](std::string_view reply, const backend::Failure* failure) {
+    if (failure != nullptr) return on_failure(slot, *failure);
+    if (memcache::is_error(reply)) return on_reply(slot, reply);
+    on_reply(slot, std::string(reply).insert(reply.find('\r'), flag));
+  });
 }
 
 // A miss repeats parts of its request, which will be gone by the time that the server fails.

@@ -91,10 +91,10 @@ void MemcacheClient::turn_down(const Request& request) {
         0,
         flag.empty() ? protocol::Expect::kDeleted : protocol::Expect::kMeta,
         0,
-        fmt::format("{} {}{}\r\n", flag.empty() ? "delete" : "md", token, flag),
+        flag.empty() ? fmt::format("delete {} 0\r\n", token) : fmt::format("md {} b\r\n", token),
         {},
         key},
-       routing::Intent::kErase);
+       routing::Intent::kWrite);
   lane = own;
   hold();
 }

@@ -35,6 +35,7 @@ class MemcacheClient final : public Client {
   void turn_down(const Request& request);
   bool is_clear_of_earlier(const Request& request);
   void forward(const Request& request);
+  Receiver* adding_key(const Request& request, std::uint32_t slot);
   void note_miss_reply(const Request& request, std::uint32_t slot);
   void complete_packet(std::uint32_t slot, std::string_view reply);
   void flush_servers(const Request& request);

@@ -14,11 +14,13 @@ namespace {
 
 constexpr std::size_t kLongestCommandLine = 2048;
 constexpr std::size_t kMostMetaWords = 19;
+// Each key of a get costs far more memory than its bytes do.
+constexpr std::size_t kMostWords = 1 << 20;
 constexpr std::string_view kBadFormat = "CLIENT_ERROR bad command line format";
 constexpr std::string_view kBadExptime = "CLIENT_ERROR invalid exptime argument";
 
 void split_words(std::string_view line, std::vector<std::string_view>& words) {
-  for (std::size_t at = 0; at < line.size();) {
+  for (std::size_t at = 0; at < line.size() && words.size() <= kMostWords;) {
     const std::size_t end = std::min(line.find(' ', at), line.size());
     if (end > at) words.emplace_back(line.data() + at, end - at);
     at = end + 1;
@@ -43,6 +45,7 @@ class LineParser {
 
   // Returns the size of the data that follows the line, if any does.
   std::optional<std::size_t> parse() {
+    if (!words_.empty() && words_[0] == "bget") words_[0] = "get";
     const Command* command = words_.empty() ? nullptr : find_command(words_[0]);
     if (command == nullptr || words_.size() < command->fewest_words ||
         words_.size() > command->most_words) {
@@ -51,7 +54,7 @@ class LineParser {
     }
     request_.command = command;
     parse_arguments(command->action);
-    if (request_.fault != Fault::kNone) return std::nullopt;
+    if (request_.fault != Fault::kNone) return data_size_;
     // The server would take the line to end at the NUL.
     if (line_.find('\0') != std::string_view::npos) fail(kBadFormat);
     request_.head = rewritten_ ? rewrite() : line_;
@@ -103,6 +106,7 @@ class LineParser {
   }
 
   void parse_get(bool touch) {
+    if (words_.size() > kMostWords) return fail("CLIENT_ERROR too many keys");
     if (touch && !number<std::int32_t>(1)) return fail(kBadExptime);
     request_.keys.assign(words_.begin() + (touch ? 2 : 1), words_.end());
     for (const std::string_view key : request_.keys) {
@@ -132,9 +136,11 @@ class LineParser {
       fail("CLIENT_ERROR bad command line format.  Usage: delete <key> [noreply]");
     }
     keep_words(2);
+    // Newer servers stay silent whenever this is the last word, even if it is the key.
+    if (words_[1] == "noreply") words_.emplace_back("0");
   }
 
-  // The server judges the flags: when it refuses those, it does skip the data.
+  // The server judges the flags. When it refuses one that starts with a letter, it skips the data.
   void parse_meta(Action action) {
     const bool set = action == Action::kMetaSet;
     if (words_.size() < (set ? 3 : 2) || words_[1].size() > kLongestKey) return fail(kBadFormat);
@@ -147,21 +153,36 @@ class LineParser {
     request_.writes = set || action == Action::kMetaChange;
     request_.keys.push_back(words_[1]);
 
-    const auto flags = words_.begin() + (set ? 3 : 2);
-    const auto is_quiet = [](std::string_view flag) { return flag[0] == 'q'; };
+    const std::ptrdiff_t first_flag = set ? 3 : 2;
+    const auto flags = words_.begin() + first_flag;
     for (auto flag = flags; flag != words_.end(); ++flag) {
       const char letter = flag->front();
       const bool debug = action == Action::kMetaDebug;
+      if (set && !absl::ascii_isalpha(letter)) return fail("CLIENT_ERROR invalid flag");
       if (letter == 'b' && (!debug || (flag == flags && *flag == "b"))) decode_key();
       if (!debug && (letter == 'T' || letter == 'N')) request_.writes = true;
     }
     if (action == Action::kMetaChange) {
       // Which replies q hides from md and ma varies, so the server keeps that job.
       request_.body = "mn\r\n";
-    } else if (std::count_if(flags, words_.end(), is_quiet) == 1 && action != Action::kMetaDebug) {
-      words_.erase(std::find_if(flags, words_.end(), is_quiet));
-      request_.quiet = rewritten_ = true;
+    } else if (action != Action::kMetaDebug) {
+      request_.quiet = take_flag('q', first_flag);
     }
+    // A hit may repeat its key without encoding it, and this one would read as several replies.
+    if (request_.keys[0].data() != words_[1].data() &&
+        request_.keys[0].find('\n') != std::string_view::npos) {
+      if (action == Action::kMetaDebug) return fail(kBadFormat);
+      request_.key_withheld = action == Action::kMetaGet && take_flag('k', first_flag);
+    }
+  }
+
+  // A flag that is given twice stays, for the server to refuse.
+  bool take_flag(char letter, std::ptrdiff_t first_flag) {
+    const auto matches = [letter](std::string_view flag) { return flag[0] == letter; };
+    const auto flags = words_.begin() + first_flag;
+    if (std::count_if(flags, words_.end(), matches) != 1) return false;
+    words_.erase(std::find_if(flags, words_.end(), matches));
+    return rewritten_ = true;
   }
 
   // memcached skips bytes outside the alphabet, and stops after the first padded group.
@@ -171,9 +192,13 @@ class LineParser {
       return !absl::ascii_isalnum(c) && c != '+' && c != '/' && c != '=';
     });
     const std::size_t padding = encoded.find('=');
-    if (padding != std::string::npos) encoded.resize(padding / 4 * 4 + 4);
-    if (absl::Base64Unescape(encoded, &request_.key_storage))
-      request_.keys[0] = request_.key_storage;
+    if (padding != std::string::npos) encoded = encoded.substr(0, padding / 4 * 4 + 4);
+    const auto unused = static_cast<std::size_t>(std::ranges::count(encoded, '='));
+    std::ranges::replace(encoded, '=', 'A');
+    std::string& key = request_.key_storage;
+    if (unused > 2 || !absl::Base64Unescape(encoded, &key) || key.size() <= unused) return;
+    key.resize(key.size() - unused);
+    request_.keys[0] = key;
   }
 
   bool start_write(Expect expect) {

@@ -28,7 +28,8 @@ struct Request {
   std::vector<std::string_view> keys;
   std::string_view value;
   bool writes = false;
-  bool quiet = false;  // noreply, the q flag, or a quiet opcode. It is not passed on.
+  bool quiet = false;         // noreply, the q flag, or a quiet opcode. It is not passed on.
+  bool key_withheld = false;  // mg's k flag is not passed on, and the proxy adds the key itself.
 
   // What a server gets. For a get, `head` is the words before the keys.
   std::string_view head;
@@ -49,7 +50,7 @@ struct Request {
     words.clear();
     keys.clear();
     value = body = {};
-    writes = quiet = false;
+    writes = quiet = key_withheld = false;
   }
 };
 
