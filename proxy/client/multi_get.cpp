@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ringmux/client/roster.h"
 #include "ringmux/protocol/memcache/reply.h"
 
 namespace ringmux::client {
@@ -13,13 +14,15 @@ class MultiGet final : backend::Receiver {
       : client_(client),
         slot_(client.open_slot({}, request.size)),
         writes_(request.writes),
-        unanswered_(request.keys.size() + 1),
         hits_(request.keys.size()) {}
 
   void start(const protocol::memcache::Request& request) {
     constexpr std::size_t kUsualHit = 160;
     routing::Pool& pool = client_.pool();
-    arrived_.reserve(std::min<std::size_t>(hits_.size() * kUsualHit, 1 << 20));
+    charge();
+    if (!error_.empty()) return answered();
+    unanswered_ += hits_.size();
+    arrived_.reserve(std::min<std::size_t>(hits_.size() * kUsualHit, kUncharged));
     pool.counters().fragments.add(request.keys.size());
     backend::Call call{this, 0, protocol::Expect::kValue, client_.number, request.head};
     for (const std::string_view key : request.keys) {
@@ -33,6 +36,9 @@ class MultiGet final : backend::Receiver {
   }
 
  private:
+  static constexpr std::size_t kUncharged = 128 << 10;
+  static constexpr std::size_t kBytesPerKey = 64;  // Here, and in its link's queues.
+
   struct Hit {
     std::size_t at = 0;
     std::size_t size = 0;
@@ -43,21 +49,40 @@ class MultiGet final : backend::Receiver {
     if (reply.empty()) {
       counters.misses.add();
     } else if (reply[0] != 'V') {
-      error_ = reply;
-    } else if (arrived_.size() > client_.pool().config().buffer_memory / 2) {
-      error_ = "SERVER_ERROR out of memory writing get response\r\n";
-    } else {
+      fail(reply);
+    } else if (error_.empty()) {
       counters.hits.add();
       hits_[key] = {arrived_.size(), reply.size()};
       arrived_ += reply;
+      charge();
     }
     answered();
+  }
+
+  // The hits are held until the last has come, and twice over while they are put in order.
+  void charge() {
+    const std::size_t bytes = kBytesPerKey * hits_.size() + 2 * arrived_.size();
+    if (bytes < kUncharged) return;
+    client_.roster().charge(charge_, bytes);
+    if (bytes > 2 * Window::kBytes && client_.roster().budget().exceeded()) {
+      fail("SERVER_ERROR out of memory writing get response\r\n");
+    }
+  }
+
+  void drop_hits() {
+    std::string().swap(arrived_);
+    client_.roster().charge(charge_, 0);
+  }
+
+  void fail(std::string_view error) {
+    error_ = error;
+    drop_hits();
   }
 
   void on_failure(std::uint32_t, const backend::Failure& failure) override {
     if (!std::exchange(failed_, true)) client_.count(failure);
     if (writes_ || !client_.pool().config().miss_on_failure) {
-      error_ = fmt::format("SERVER_ERROR {}\r\n", failure.message());
+      fail(fmt::format("SERVER_ERROR {}\r\n", failure.message()));
     }
     answered();
   }
@@ -68,7 +93,7 @@ class MultiGet final : backend::Receiver {
       std::string reply;
       reply.reserve(arrived_.size());
       for (const Hit& hit : hits_) reply.append(arrived_.data() + hit.at, hit.size);
-      std::string().swap(arrived_);
+      drop_hits();
       client_.complete(slot_, reply, protocol::memcache::kEnd);
     } else {
       client_.complete(slot_, error_);
@@ -80,7 +105,8 @@ class MultiGet final : backend::Receiver {
   std::uint32_t slot_;
   bool writes_;
   bool failed_ = false;
-  std::size_t unanswered_;
+  std::size_t unanswered_ = 1;
+  std::size_t charge_ = 0;
   std::vector<Hit> hits_;
   std::string arrived_;
   std::string error_;
