@@ -1,8 +1,9 @@
 // A memcached write in a pool that keeps several copies of each key.
 //
-// The first copy runs the request. The item that results is read back and stored on the others, and
-// then the first is checked again. If another writer got in between, the round is repeated. So
-// whichever store lands last on the others is known to match the first, whoever made it.
+// The first copy runs the request. Then, for each other copy: read its CAS value, read the first's
+// item, and store or delete it there under that CAS value. So a copy only ever moves forwards. A
+// writer that loses this race twice can stop: the second winner began after its write, and so has
+// copied that or something newer. The client is answered last.
 #pragma once
 
 #include <memory>
@@ -18,9 +19,8 @@ struct Copy {
   std::uint32_t shard;
 };
 
-// With `erase`, the other copies are deleted whatever the first holds afterwards.
 bool write_copies(std::shared_ptr<const Topology> topology, std::vector<Copy> copies,
                   const backend::Lane& lane, const backend::Lane& text_lane,
-                  const backend::Call& call, bool erase);
+                  const backend::Call& call);
 
 }  // namespace ringmux::routing
