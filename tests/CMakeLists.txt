@@ -11,3 +11,4 @@ foreach(part log config metrics ring net protocol backend routing client admin a
     add_test(NAME ${part} COMMAND ${part}_test)
   endif()
 endforeach()
+add_subdirectory(fuzz)

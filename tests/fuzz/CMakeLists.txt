@@ -1,0 +1,12 @@
+option(RINGMUX_FUZZ "Build the libFuzzer targets. scripts/fuzz sets the compiler and flags" OFF)
+if(NOT RINGMUX_FUZZ)
+  return()
+endif()
+
+add_library(fuzz_entry OBJECT entry.cpp)
+target_link_libraries(fuzz_entry PUBLIC protocol_part)
+foreach(target resp_request resp_reply memcache_request memcache_reply proxy_header connection)
+  add_executable(fuzz_${target} ${target}.cpp)
+  target_link_libraries(fuzz_${target} PRIVATE fuzz_entry -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(fuzz_connection PRIVATE client_part)

@@ -1,0 +1,5 @@
+#include "fuzz.h"
+
+void ringmux::protocol::fuzz(std::uint8_t choice, std::string_view input) {
+  require_any_cut_alike(choice, input, proxy_header);
+}
