@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "ringmux/backend/handshake.h"
-#include "ringmux/protocol/memcache/reply.h"
 
 namespace ringmux::backend {
 namespace {
 
 // A link this quiet is pinged, so that a request is not the first to find it dead.
 constexpr std::chrono::seconds kIdleCheck(15);
-constexpr std::size_t kLargeRequest = 16 << 10;
+constexpr std::size_t kLongestListedLine = 8 << 10;
 
 }  // namespace
 
@@ -172,9 +171,11 @@ std::size_t Link::read_tapped(std::string_view data) {
 
 protocol::Framing Link::frame_tapped(std::string_view data, std::size_t& size) {
   if (lane_.dialect != protocol::Dialect::kText) return tap_framer_.frame(data, 1, size);
-  const protocol::memcache::Block block = protocol::memcache::frame_block(data);
-  size = block.bytes.size();
-  return block.framing;
+  // The lines of memcached's listings end in a bare LF.
+  size = data.substr(0, kLongestListedLine).find('\n') + 1;
+  if (size > 0) return protocol::Framing::kComplete;
+  return data.size() < kLongestListedLine ? protocol::Framing::kIncomplete
+                                          : protocol::Framing::kInvalid;
 }
 
 void Link::deliver(std::string_view reply) {
@@ -253,6 +254,7 @@ void Link::fail(Failure::Kind kind, std::string cause, metrics::Counter& counter
 void Link::abort(const Failure& failure) {
   const protocol::Fifo<Waiter> waiters = std::exchange(waiters_, {});
   Tap* const tap = tap_;
+  if (!waiters.empty()) stream_.reset();
   close();
   if (tap != nullptr) tap->on_lost(*this);
   for (std::size_t i = 0; i < waiters.size(); ++i) {

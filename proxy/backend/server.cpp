@@ -5,9 +5,19 @@
 #include "ringmux/backend/handshake.h"
 
 namespace ringmux::backend {
+namespace {
+
+constexpr net::Micros kStuckAfter = 150'000;
+constexpr std::chrono::milliseconds kReviewEvery(20);
+
+}  // namespace
+
+Server::Server(std::shared_ptr<Site> site)
+    : site_(std::move(site)),
+      stuck_meter_(site_->budget->in_stuck_links),
+      review_(site_->loop, [this] { review_backlog(); }) {}
 
 bool Server::send_slowly(const Lane& lane, const Call& call) {
-  constexpr net::Micros kStuckAfter = 250'000;
   if (down_) {
     call.receiver->on_failure(call.token, *down_);
     return true;
@@ -17,14 +27,30 @@ bool Server::send_slowly(const Lane& lane, const Call& call) {
   if (!link) link = std::make_unique<Link>(site_, lane);
 
   // Making each sender wait does not bound the queue when there are thousands of them.
-  const std::size_t unsent = link->unsent_bytes();
-  if (std::cmp_greater(unsent, site_->budget->limit.load()) && link->silence() > kStuckAfter) {
+  if (call.size() >= Link::kLargeRequest && is_stuck(*link) && site_->budget->exceeded()) {
     call.receiver->on_failure(call.token,
                               {Failure::kTimeout, endpoint().label, "No buffer space available"});
-  } else {
-    link->send(call);
+    return true;
   }
-  return unsent <= kLinkBudget;
+  link->send(call);
+  if (link->unsent_bytes() <= kLinkBudget) return true;
+  link->report_queue();
+  review_.start_unless_running(kReviewEvery);
+  return false;
+}
+
+bool Server::is_stuck(const Link& link) {
+  return link.unsent_bytes() > kLinkBudget && link.standstill() > kStuckAfter;
+}
+
+void Server::review_backlog() {
+  std::size_t stuck = 0;
+  for (const auto& link : shared_) {
+    if (!link || link->unsent_bytes() <= kLinkBudget) continue;
+    if (is_stuck(*link)) stuck += link->unsent_bytes();
+    review_.start(kReviewEvery);
+  }
+  stuck_meter_.set(stuck_bytes_, stuck);
 }
 
 void Server::set_down(const std::optional<Failure>& why) {

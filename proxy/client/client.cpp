@@ -11,7 +11,7 @@ namespace {
 
 // Input or output up to this size never makes a client wait.
 constexpr std::size_t kSmallBacklog = 256 << 10;
-constexpr net::Micros kStuckAfter = 2'000'000;
+constexpr std::size_t kLeastInputShare = 4 << 10;
 
 }  // namespace
 
@@ -49,8 +49,15 @@ std::size_t Client::on_data(std::string_view data) {
   window_.note_requests(used);
   pool_.counters().bytes_received.add(used);
   set_waiting(pending_ > 0 && !is_blocked());
-  if (used < data.size() || charge_ > 0) wake();
-  return closing_ ? data.size() : used;
+  if (used < data.size() || charge_ > 0) {
+    if (stalled_ || (used > 0 && transaction_bytes() == 0)) roster_.end_upload(*this);
+    // At once, because one turn can read from a thousand clients.
+    recharge(data.size() - used);
+    wake();
+  }
+  if (!closing_) return used;
+  rare().cut_short = used < data.size();
+  return data.size();
 }
 
 std::uint32_t Client::open_slot(Style style, std::size_t request_bytes) {
@@ -69,11 +76,12 @@ std::uint32_t Client::open_slot(Style style, std::size_t request_bytes) {
 
 void Client::complete(std::uint32_t index, std::string_view first, std::string_view second) {
   Slot& slot = slots_[index];
+  // Even a reply that nobody will read takes its time on a shared link.
+  window_.note_reply(first.size() + second.size());
   if (slot.style.muted || !stream().is_open()) first = second = {};
   const std::size_t size = first.size() + second.size();
   pool_.counters().observe_latency(pool_.loop().now() - slot.started);
   pool_.counters().bytes_sent.add(size);
-  window_.note_reply(size);
   if (stalled_ && slot.request_bytes > 0) window_.widen();
 
   if (index != first_) {
@@ -142,16 +150,23 @@ bool Client::can_proceed() const {
   return stalled_ && pending_ < allowance() && pending_bytes_ < Window::kBytes;
 }
 
-bool Client::wants_input() {
-  if (closing_) return true;
-  if (last_requests_) return false;
-  if (stream().unused() < kSmallBacklog) {
-    roster_.end_upload(*this);
-    return true;
+std::size_t Client::input_room() {
+  if (closing_) return SIZE_MAX;
+  if (last_requests_) return 0;
+  const std::size_t unused = stream().unused();
+  if (!roster_.budget().exceeded()) {
+    // A blocked client is read so that we see it leave.
+    const bool wanted = unused < kSmallBacklog || !stalled_ || is_output_bound() || is_blocked();
+    return wanted ? SIZE_MAX : 0;
   }
-  if (!stalled_) return roster_.may_upload(*this);
-  // A blocked client is read so that we see it leave.
-  return (is_output_bound() || is_blocked()) && !roster_.budget().exceeded();
+  const std::size_t share = std::clamp(roster_.input_share(), kLeastInputShare, kSmallBacklog);
+  if (unused + transaction_bytes() < share) return share;
+  roster_.review_soon();
+  return !stalled_ && roster_.may_upload(*this) ? SIZE_MAX : 0;
+}
+
+void Client::recharge(std::size_t input) {
+  roster_.charge(charge_, input + stream().queued() + held_bytes_ + transaction_bytes());
 }
 
 void Client::before_flush() {
@@ -171,11 +186,10 @@ void Client::before_flush() {
 
 void Client::after_flush() {
   if (removed_) return;
-  roster_.charge(charge_,
-                 stream().unused() + stream().queued() + held_bytes_ + transaction_bytes());
+  recharge(stream().unused());
   if (charge_ > 0 && roster_.budget().exceeded()) roster_.relieve(*this);
   if (can_proceed()) return wake();
-  stream().set_reading(wants_input());
+  stream().set_reading(input_room() > 0);
   if ((input_ended_ || last_requests_) && !stalled_) closing_ = true;
   if (closing_) close_when_done();
 }
@@ -194,11 +208,13 @@ bool Client::is_hoarding() const {
   return stream().is_open() && stream().queued() + held_bytes_ > window_.fair_backlog();
 }
 
-bool Client::is_stuck() const {
-  const bool its_turn =
-      stream().queued() > 0 || is_blocked() || (pending_ == 0 && stream().is_reading());
-  return charge_ > kSmallBacklog / 16 && its_turn && stream().is_open() &&
-         pool_.loop().now() - stream().last_active() > kStuckAfter;
+bool Client::is_stuck(net::Micros patience) const {
+  if (charge_ < kLeastInputShare || !stream().is_open() ||
+      pool_.loop().now() - stream().last_active() < patience) {
+    return false;
+  }
+  return stream().queued() > 0 || is_blocked() ||
+         (pending_ == 0 && !stalled_ && stream().kernel_input() == 0);
 }
 
 void Client::on_eof() {
@@ -215,6 +231,7 @@ void Client::on_error(const std::string& cause) {
 
 void Client::end_input() {
   input_ended_ = true;
+  roster_.end_upload(*this);
   on_peer_left();
   wake();
 }
@@ -241,8 +258,9 @@ void Client::drop(std::string_view why) {
 void Client::close_when_done() {
   if (pending_ > 0 || stream().queued() > 0) return;
   // Closing a socket that has unread input resets it, which throws away replies still on their way.
-  if (!input_ended_ && (stream().has_tls() || stream().kernel_input() > 0 ||
-                        stream().kernel_output() > 0 || (rare_ && rare_->linger))) {
+  if (!input_ended_ &&
+      (stream().has_tls() || stream().kernel_input() > 0 || stream().kernel_output() > 0 ||
+       (rare_ && (rare_->cut_short || rare_->linger)))) {
     if (rare().linger) return;
     rare_->linger = std::make_unique<net::Timer>(pool_.loop(), [this] { end_input(); });
     rare_->linger->start(std::chrono::seconds(2));

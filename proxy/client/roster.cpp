@@ -12,6 +12,8 @@ namespace ringmux::client {
 namespace {
 
 constexpr std::chrono::milliseconds kReviewEvery(20);
+constexpr net::Micros kPatience = 2'000'000;
+constexpr net::Micros kPatienceWithCrowd = 200'000;
 
 // "config" covers "config|get", which may also be written "config get".
 bool covers(std::string denied, std::string_view row) {
@@ -102,20 +104,32 @@ void Roster::drop_all() {
 }
 
 void Roster::relieve(const Client& client) {
-  review_.start_unless_running(kReviewEvery);
+  review_soon();
   if (client.is_hoarding()) evict(&Client::is_hoarding, "it does not read its replies");
 }
 
-bool Roster::may_upload(const Client& client) {
-  if (!budget_->exceeded()) return true;
-  if (uploader_ == nullptr) uploader_ = &client;
-  return uploader_ == &client && budget_->in_links < budget_->limit / 2;
+void Roster::review_soon() { review_.start_unless_running(kReviewEvery); }
+
+std::size_t Roster::input_share() const {
+  const std::int64_t clients = pool_.topology().state->connections.used();
+  return budget_->limit / 8 / std::max<std::int64_t>(clients, 1);
 }
 
-void Roster::evict(bool (Client::*deserves)() const, std::string_view why) {
+bool Roster::may_upload(Client& client) {
+  if (!std::exchange(client.in_upload_line, true)) upload_line_.push_back(&client);
+  return upload_line_.front() == &client && budget_->links_have_room();
+}
+
+void Roster::end_upload(Client& client) {
+  if (!std::exchange(client.in_upload_line, false)) return;
+  upload_line_.erase(std::ranges::find(upload_line_, &client));
+  if (!upload_line_.empty()) upload_line_.front()->wake();
+}
+
+void Roster::evict(const std::function<bool(const Client&)>& deserves, std::string_view why) {
   std::vector<Client*> culprits;
   for (const auto& client : clients_) {
-    if (std::invoke(deserves, *client)) culprits.push_back(client.get());
+    if (deserves(*client)) culprits.push_back(client.get());
   }
   std::ranges::sort(culprits, std::greater(), &Client::charge);
   for (Client* culprit : culprits) {
@@ -127,7 +141,14 @@ void Roster::evict(bool (Client::*deserves)() const, std::string_view why) {
 
 // Memory that another worker frees tells nobody here, so clients that wait for it are polled.
 void Roster::review_budget() {
-  if (budget_->exceeded()) evict(&Client::is_stuck, "it makes no progress");
+  // A few clients with huge replies can be waited for. A crowd's replies would keep on coming.
+  const std::size_t limit = budget_->limit;
+  std::size_t crowd = 0;
+  for (const auto& client : clients_) crowd += std::min(client->unread_bytes(), limit / 32);
+  const auto is_stuck = [crowded = crowd > limit / 2](const Client& client) {
+    return client.is_stuck(crowded && client.unread_bytes() > 0 ? kPatienceWithCrowd : kPatience);
+  };
+  if (budget_->exceeded()) evict(is_stuck, "it makes no progress");
   for (const auto& client : clients_) {
     if (client->charge() > 0) client->wake();
   }

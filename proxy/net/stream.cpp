@@ -127,7 +127,8 @@ void Stream::set_reading(bool reading) {
 }
 
 std::span<char> Stream::read_space() {
-  const std::span<char> shared = loop().read_buffer();
+  std::span<char> shared = loop().read_buffer();
+  shared = shared.first(std::min(shared.size(), handler_->input_room()));
   if (tls_ || unused() < kReadInPlaceFrom) return shared;
   const std::size_t size = std::min(shared.size(), 4 * unused());
   return {input_->reserve(size), size};
@@ -135,6 +136,10 @@ std::span<char> Stream::read_space() {
 
 void Stream::on_read(std::ptrdiff_t size, const char* data) {
   if (size == 0) return;
+  if (size == UV_ENOBUFS) {
+    set_reading(false);
+    return schedule();
+  }
   loop().update_time();
   if (size == UV_EOF) {
     reading_ = false;
@@ -287,6 +292,12 @@ void Stream::fail(const std::string& cause) {
 void Stream::close() {
   close_socket();
   input_.reset();
+}
+
+void Stream::reset() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  if (is_open()) setsockopt(descriptor_, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+  close();
 }
 
 void Stream::close_socket() {

@@ -13,9 +13,12 @@ struct alignas(64) Budget {
   std::atomic<std::int64_t> limit = INT64_MAX;
   std::atomic<std::int64_t> in_clients = 0;
   std::atomic<std::int64_t> in_links = 0;
+  std::atomic<std::int64_t> in_stuck_links = 0;  // A part of `in_links`.
 
   [[nodiscard]] std::int64_t used() const { return in_clients + in_links; }
   [[nodiscard]] bool exceeded() const { return used() > limit; }
+  // Stuck links refuse large requests, so only the others need be waited for.
+  [[nodiscard]] bool links_have_room() const { return in_links - in_stuck_links < limit / 4; }
 };
 
 // One worker's part of a total. It passes changes on in lumps, so that steady traffic writes

@@ -40,6 +40,8 @@ struct Call {
   std::string_view head;  // For a get, the words before the key.
   std::string_view body;
   std::string_view key;  // memcached only.
+
+  [[nodiscard]] std::size_t size() const { return head.size() + body.size(); }
 };
 
 // A call with its own copy of the bytes, so that it can be sent later.

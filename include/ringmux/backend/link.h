@@ -26,6 +26,8 @@ class Link final : net::Stream::Handler {
     virtual void on_lost(Link& link) = 0;
   };
 
+  static constexpr std::size_t kLargeRequest = 16 << 10;
+
   Link(std::shared_ptr<Site> site, const Lane& lane);
   ~Link() override { close(); }
 
@@ -39,6 +41,8 @@ class Link final : net::Stream::Handler {
   void abort(const Failure& failure);
   // Closes without telling those who wait.
   void close();
+  // Updates the gauges and the pool's budget, which otherwise waits for the end of the turn.
+  void report_queue();
 
   [[nodiscard]] const Lane& lane() const { return lane_; }
   [[nodiscard]] bool is_idle() const { return waiters_.empty(); }
@@ -46,7 +50,8 @@ class Link final : net::Stream::Handler {
     return state_ == State::kReady && is_idle() && tap_ == nullptr && !ending_;
   }
   [[nodiscard]] std::size_t unsent_bytes() const { return held_back_.size() + stream_.queued(); }
-  [[nodiscard]] net::Micros silence() const { return site_->loop.now() - progress_at_; }
+  // How long no byte has moved in either direction.
+  [[nodiscard]] net::Micros standstill() const { return site_->loop.now() - stream_.last_active(); }
   // Changes whenever the connection, and so all state on the server, is lost.
   [[nodiscard]] std::uint32_t generation() const { return generation_; }
 
@@ -79,7 +84,7 @@ class Link final : net::Stream::Handler {
   void on_timer();
   bool large_request_advanced();
   void fail(Failure::Kind kind, std::string cause, metrics::Counter& counter);
-  void report_queue();
+  [[nodiscard]] net::Micros silence() const { return site_->loop.now() - progress_at_; }
 
   std::shared_ptr<Site> site_;
   Lane lane_;

@@ -12,13 +12,14 @@ namespace ringmux::backend {
 
 class Server {
  public:
-  explicit Server(std::shared_ptr<Site> site) : site_(std::move(site)) {}
+  explicit Server(std::shared_ptr<Site> site);
 
   // Returns false if the link is past its byte budget, and the sender should wait for its replies.
   bool send(const Lane& lane, const Call& call) {
     Link* link = lane.index < shared_.size() ? shared_[lane.index].get() : nullptr;
-    if (link == nullptr || down_ || link->unsent_bytes() > kLinkBudget)
+    if (link == nullptr || down_ || link->unsent_bytes() + call.size() > kLinkBudget) {
       return send_slowly(lane, call);
+    }
     link->send(call);
     return true;
   }
@@ -39,12 +40,17 @@ class Server {
   static constexpr std::size_t kLinkBudget = 4 << 20;
 
   bool send_slowly(const Lane& lane, const Call& call);
+  static bool is_stuck(const Link& link);
+  void review_backlog();
 
   std::shared_ptr<Site> site_;
   std::optional<Failure> down_;
   std::vector<std::unique_ptr<Link>> shared_;  // By lane.
   std::vector<std::unique_ptr<Link>> spare_;
   std::vector<Link*> leased_;
+  Meter stuck_meter_;
+  std::size_t stuck_bytes_ = 0;
+  net::Timer review_;
 };
 
 // A link that one client has to itself. It goes back for reuse if it is left clean.

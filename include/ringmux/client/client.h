@@ -66,9 +66,11 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   [[nodiscard]] std::size_t charge() const { return charge_; }
   // Holds more unread replies than its window explains.
   [[nodiscard]] bool is_hoarding() const;
-  // Holds memory, and has long done nothing that would free it.
-  [[nodiscard]] bool is_stuck() const;
+  // Holds memory, and for `patience` has done nothing that would free it.
+  [[nodiscard]] bool is_stuck(net::Micros patience) const;
+  [[nodiscard]] std::size_t unread_bytes() const { return stream().queued(); }
   std::uint32_t roster_index = 0;
+  bool in_upload_line = false;
 
  protected:
   // Takes whole requests while is_ready(), and returns the bytes that it used.
@@ -102,11 +104,13 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   struct Rare {
     std::vector<std::pair<std::uint32_t, net::Callback>> retries;
     std::unique_ptr<net::Timer> linger;
+    bool cut_short = false;  // It was still sending when it was told to finish.
   };
 
   std::size_t on_data(std::string_view data) override;
   void on_eof() override;
   void on_error(const std::string& cause) override;
+  std::size_t input_room() override;
   void before_flush() override;
   void after_flush() override;
   void when_first(std::uint32_t slot, net::Callback retry) override;
@@ -115,7 +119,7 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   [[nodiscard]] bool is_output_bound() const;
   [[nodiscard]] std::uint32_t allowance() const;
   [[nodiscard]] bool can_proceed() const;
-  bool wants_input();
+  void recharge(std::size_t input);
   void end_input();
   void close_when_done();
   void set_waiting(bool waiting);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <bitset>
+#include <deque>
+#include <functional>
 #include <memory>
 #include <unordered_set>
 #include <vector>
@@ -46,11 +48,11 @@ class Roster {
   }
   // The pool is past its budget, and `client` has just been charged.
   void relieve(const Client& client);
-  // Past the budget, one client at a time may go on sending a large request.
-  bool may_upload(const Client& client);
-  void end_upload(const Client& client) {
-    if (uploader_ == &client) uploader_ = nullptr;
-  }
+  void review_soon();
+  // Past the budget, each client may hold this much input, and they take turns to send more.
+  [[nodiscard]] std::size_t input_share() const;
+  bool may_upload(Client& client);
+  void end_upload(Client& client);
 
   // Whether this is the first time that the worker has seen the script since the last flush.
   bool is_new_script(std::string_view body);
@@ -69,7 +71,7 @@ class Roster {
 
  private:
   void read_denied();
-  void evict(bool (Client::*deserves)() const, std::string_view why);
+  void evict(const std::function<bool(const Client&)>& deserves, std::string_view why);
   void review_budget();
 
   Lobby& lobby_;
@@ -80,7 +82,7 @@ class Roster {
   Scratch scratch_;
   std::bitset<metrics::PoolCounters::kMostCommands> denied_;
   std::vector<std::unique_ptr<Client>> clients_;
-  const Client* uploader_ = nullptr;
+  std::deque<Client*> upload_line_;
   std::unordered_set<std::size_t> scripts_;
   std::uint64_t script_flushes_ = 0;
   std::uint32_t last_number_ = 0;

@@ -28,6 +28,8 @@ class Stream final : public Task {
     // The socket is gone. Input that was already read can still be replayed.
     virtual void on_error(const std::string& cause) = 0;
     virtual void on_connected() {}
+    // The most that the next read may bring. 0 stops reading, and schedules a flush.
+    virtual std::size_t input_room() { return SIZE_MAX; }
     // These surround each flush, which schedule() asks for even when there is nothing to write.
     virtual void before_flush() {}
     virtual void after_flush() {}
@@ -66,6 +68,8 @@ class Stream final : public Task {
   void end_output();
   // Drops both queues. The stream can then connect again.
   void close();
+  // Also drops what the kernel has yet to send, which could otherwise arrive minutes later.
+  void reset();
 
   [[nodiscard]] bool is_open() const { return handle_ != nullptr; }
   [[nodiscard]] bool has_ended() const { return ended_; }
