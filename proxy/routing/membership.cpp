@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTryAgainAfter = 250ms;
+constexpr auto kSweepAgainAfter = 5s;
 constexpr auto kLongestPause = 500ms;
 constexpr auto kLongestRound = 60s;
 constexpr std::size_t kSmallJournal = 256 << 10;
@@ -80,7 +81,8 @@ void Membership::ask_leave_to_rejoin(backend::Probe& probe) {
 void Membership::start_round() {
   ++rounds_;
   if (!last_round_) {
-    last_round_ = journal_->bytes() < kSmallJournal || rounds_ > kRoundsBeforePause;
+    // Never the first, which finds out without a pause whether every server answers.
+    last_round_ = rounds_ > (journal_->bytes() < kSmallJournal ? 1 : kRoundsBeforePause);
     timer_.start(last_round_ ? kLongestPause : kLongestRound);
   }
   round_ = journal_->take();
@@ -140,7 +142,11 @@ void Membership::sweep() {
   sweep_ = std::make_unique<Sweep>(
       loop_, host_.settings(), name_, [this](const auto& name) { return host_.probe(name); },
       [this](bool swept) {
-        if (!swept) return timer_.start(10s);
+        if (!swept) {
+          log::warning("pool {}: {} cannot be ejected until every server has listed its keys",
+                       pool().name, name_);
+          return timer_.start(kSweepAgainAfter);
+        }
         left_copies_behind_ = false;
         log::info("pool {}: old copies of {}'s keys are gone from its stand-ins", pool().name,
                   name_);

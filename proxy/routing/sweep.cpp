@@ -30,7 +30,8 @@ void Sweep::next_server() {
 }
 
 bool Sweep::on_frame(backend::Link&, std::string_view line) {
-  if (!line.starts_with("key=")) return false;
+  // Newer servers open the list with OK.
+  if (!line.starts_with("key=")) return line == "OK\r\n";
   const std::string_view encoded = line.substr(4, line.find(' ') - 4);
   std::string key;
   for (std::size_t at = 0; at < encoded.size(); ++at) {
