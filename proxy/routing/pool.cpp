@@ -239,22 +239,29 @@ bool Pool::send_to_copies(const backend::Call& call, const Sender& sender, Inten
     if (std::ranges::none_of(holders, same_address)) holders.push_back(shard);
     return holders.size() < config().copies;
   });
-  if (std::ranges::all_of(holders, [this](std::uint32_t shard) { return is_out(shard); })) {
-    return primaries_[holders[0]]->send(sender.lane, call);
-  }
   Servers live;
   std::vector<Copy> copies;
+  std::vector<Journal*> absent;
   for (const std::uint32_t shard : holders) {
-    const std::shared_ptr<Journal>& journal = topology_->shards[shard].journal;
-    if (is_out(shard)) {
-      if (write) journal->add("", 0, call.key);
+    // A server that has just missed a write is stale before the control thread takes it out.
+    Journal& journal = *topology_->shards[shard].journal;
+    if (is_out(shard) || !journal.empty()) {
+      absent.push_back(&journal);
     } else if (write) {
       copies.push_back({primaries_[shard], shard});
     } else {
       live.push_back(primaries_[shard]);
     }
   }
+  if (absent.size() == holders.size()) {
+    backend::Server& first = *primaries_[holders[0]];
+    call.receiver->on_failure(call.token, first.down().value_or(backend::Failure{
+                                              backend::Failure::kUnreachable,
+                                              first.endpoint().label, "it is being cleaned"}));
+    return true;
+  }
   if (!write) return read_with_fallback(std::move(live), sender.lane, call);
+  for (Journal* journal : absent) journal->add("", 0, call.key);
   return write_copies(topology_, std::move(copies), sender.lane,
                       lane(protocol::Dialect::kText, 0, sender.number), call);
 }
