@@ -52,7 +52,9 @@ Address parse_address(std::string_view text) {
     throw Error("expected host:port, \"[IPv6]:port\" or a socket's path, such as ./a.sock");
   }
   const auto port = parse_decimal(text.substr(colon + 1));
-  if (!port || *port > UINT16_MAX) throw Error("expected a port, up to 65535, after the host");
+  if (!port || *port == 0 || *port > UINT16_MAX) {
+    throw Error("expected a port, from 1 to 65535, after the host");
+  }
   return {.host = std::string(host), .port = static_cast<std::uint16_t>(*port)};
 }
 
@@ -64,16 +66,10 @@ Address read_address(const Field& field, std::string_view text) {
   }
 }
 
-Address read_server_address(const Field& field, std::string_view text) {
-  Address address = read_address(field, text);
-  if (!address.is_unix() && address.port == 0) field.fail("a server's port cannot be 0");
-  return address;
-}
-
 std::vector<Address> read_server_addresses(const Field& field) {
   std::vector<Address> addresses;
   for (const Field& item : field.items()) {
-    addresses.push_back(read_server_address(item, item.text()));
+    addresses.push_back(read_address(item, item.text()));
   }
   return addresses;
 }

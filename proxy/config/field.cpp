@@ -64,12 +64,12 @@ void Field::fail(std::string_view problem) const {
 void Field::fail_unknown(std::span<const std::string_view> known) const {
   // In `{password:a,b}` YAML sees two keys without values, and both hold part of a secret.
   const std::string& key = node_->key;
-  std::string_view shown = std::string_view(key).substr(0, key.find_first_of(":= "));
-  const bool lacks_space = shown.size() < key.size() && nearest(shown, known) == shown;
-  if (node_->kind == Node::Kind::kNull && nearest(shown, known).empty()) shown = "?";
+  const std::string_view word = std::string_view(key).substr(0, key.find_first_of(":= "));
+  const bool lacks_space = word.size() < key.size() && nearest(word, known) == word;
+  const std::string_view shown = node_->kind == Node::Kind::kNull && !lacks_space ? "?" : word;
   const Field blamed(*node_, file_, name_.substr(0, name_.size() - key.size()).append(shown));
   if (lacks_space) blamed.fail("expected a colon and a space after the key");
-  blamed.fail("unknown key; " + advice_for_key(shown, known));
+  blamed.fail("unknown key; " + advice_for_key(word, known));
 }
 
 Field Field::entry(const Node& child) const {

@@ -155,10 +155,7 @@ void check_pools_together(const std::vector<Field>& fields, const Config& config
   std::uint64_t points = 0;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Pool& pool = config.pools[i];
-    const bool any_port = !pool.listen.is_unix() && pool.listen.port == 0;
-    if (pool.listen == config.admin && !any_port) {
-      refuse(fields[i], "listen", "is the `admin` address");
-    }
+    if (pool.listen == config.admin) refuse(fields[i], "listen", "is the `admin` address");
     for (const Pool& other : std::span(config.pools).first(i)) {
       if (other.listen == pool.listen) check_shared_listener(fields[i], pool, other);
     }

@@ -40,14 +40,14 @@ Server read_server_line(const Field& field) {
     server.weight = static_cast<std::uint32_t>(*weight);
     text = text.substr(0, colon);
   }
-  server.address = read_server_address(field, text);
+  server.address = read_address(field, text);
   if (server.name.empty()) server.name = default_name(text, server.address);
   return server;
 }
 
 constexpr Key<Server> kServerKeys[] = {
     {"name", [](const Field& f, Server& s) { s.name = f.text(); }},
-    {"address", [](const Field& f, Server& s) { s.address = read_server_address(f, f.text()); }},
+    {"address", [](const Field& f, Server& s) { s.address = read_address(f, f.text()); }},
     {"weight", [](const Field& f, Server& s) { s.weight = f.number(1); }},
     {"replicas", [](const Field& f, Server& s) { s.replicas = read_server_addresses(f); }},
     {"sentinel_master", [](const Field& f, Server& s) { s.sentinel_master = f.text(); }},

@@ -141,6 +141,7 @@ TEST_F(Errors, NeverShowASecret) {
            "server_auth: {pasword: hunter2}",
            "server_auth: {password_file: hunter2}",
            "users: [hunter2]",
+           "server_auth: {password: a,hunter}",
            "redis_auth: *hunter2",
            "redis_auth: !hunter2 x",
            "redis_auth: \"hunter2",

@@ -32,7 +32,6 @@ void check_pools_together(const std::vector<Field>& fields, const Config& config
 
 // address.cpp
 Address read_address(const Field& field, std::string_view text);
-Address read_server_address(const Field& field, std::string_view text);
 std::vector<Address> read_server_addresses(const Field& field);
 bool is_socket_path(std::string_view text);
 
