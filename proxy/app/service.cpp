@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 
 #include "ringmux/log/log.h"
 
@@ -32,6 +33,16 @@ void warn_of_changes_that_need_a_restart(const config::Config& first, const conf
     if (!pool.reuseport && std::ranges::any_of(running.pools, shared_it)) {
       log::warning("pool {}: turning reuseport off takes effect at the next start", pool.name);
     }
+  }
+}
+
+void log_new_listeners(const config::Config& before, const config::Config& after) {
+  const auto door = [](const config::Pool& p) { return std::tie(p.name, p.protocol, p.listen); };
+  for (const config::Pool& pool : after.pools) {
+    if (std::ranges::count(before.pools, door(pool), door) > 0) continue;
+    log::info("pool {} ({}) listens on {}", pool.name,
+              pool.protocol == config::Protocol::kRedis ? "redis" : "memcached",
+              pool.listen.text());
   }
 }
 
@@ -95,6 +106,7 @@ void Service::adopt(config::Config config) {
         pool, running == monitors_.end() ? nullptr : &running->second.settings()));
   }
   for (const config::Pool& pool : config.pools) ports[pool.listen.text()]->configure(pool);
+  log_new_listeners(config_, config);
 
   had_bundled_ =
       std::ranges::any_of(config_.pools, [](const auto& pool) { return pool.bundled.has_value(); });
@@ -133,8 +145,8 @@ void Service::finish_adopting() {
   if (std::exchange(started_, true)) {
     report_.count_reload(true);
     log::info("the new configuration is in force");
-  } else {
-    if (!stopping_) report_.set_phase(metrics::Phase::kServing);
+  } else if (!stopping_) {
+    report_.set_phase(metrics::Phase::kServing);
     try {
       announce();
     } catch (const std::exception&) {
@@ -146,11 +158,6 @@ void Service::finish_adopting() {
 }
 
 void Service::announce() const {
-  for (const config::Pool& pool : config_.pools) {
-    log::info("pool {} ({}) listens on {}", pool.name,
-              pool.protocol == config::Protocol::kRedis ? "redis" : "memcached",
-              pool.listen.text());
-  }
   if (launch_.config.admin)
     log::info("admin port listens on http://{}/", launch_.config.admin->text());
   if (launch_.stats_port) log::info("stats port listens on {}", launch_.stats_port->text());
