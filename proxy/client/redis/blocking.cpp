@@ -56,9 +56,7 @@ void Blocking::on_reply(std::uint32_t token, std::string_view reply) {
     return on_failure(
         kCommand, {backend::Failure::kTimeout, "cluster", std::string(routing::kSlotStillMoving)});
   }
-  lease_.reset();
-  lifetime_.cancel();
-  unblock_ = Unblock::kNo;
+  release();
   timer_.start(std::chrono::milliseconds(5));
 }
 
@@ -113,11 +111,17 @@ void Blocking::abandon() {
   if (lease_) lease_->link().end_requests();
 }
 
+void Blocking::release() {
+  // A CLIENT UNBLOCK that is still on its way must not reach the link's next user.
+  if (std::exchange(unblock_, Unblock::kNo) != Unblock::kNo && lease_) lease_->link().close();
+  lease_.reset();
+  lifetime_.cancel();
+}
+
 void Blocking::end(std::string_view reply) {
   timer_.stop();
-  lifetime_.cancel();
   client_.complete(slot_, reply);
-  lease_.reset();
+  release();
   client_.end_blocking();
 }
 

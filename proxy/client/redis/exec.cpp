@@ -23,26 +23,47 @@ void for_each_request(std::string_view requests, Visit visit) {
   }
 }
 
+std::string select_request(std::uint32_t database) {
+  return resp::encode({"SELECT", std::to_string(database)});
+}
+
+// Its client was told QUEUED for every command, so the server's objection must show at EXEC.
+std::string exec_reply(std::string_view replies, std::uint32_t commands) {
+  std::string_view objection;
+  for (std::uint32_t i = 0; i <= commands; ++i) {
+    const std::string_view reply = resp::take_value(replies);
+    if (objection.empty() && resp::is_error(reply)) objection = resp::text(reply);
+  }
+  if (objection.empty() || !replies.starts_with("-EXECABORT")) return std::string(replies);
+  return resp::error(std::string("EXECABORT Transaction discarded because of: ").append(objection));
+}
+
 class Exec final : backend::Receiver {
  public:
   Exec(RedisClient& client, std::string commands, std::shared_ptr<backend::Lease> watching)
       : client_(client),
         commands_(std::move(commands)),
         watching_(std::move(watching)),
+        database_(client.lane.database),
         announced_(client.pool().topology().announced) {}
 
   // Returns false if the keys have moved apart since they were queued.
   bool prepare(std::optional<routing::Place> watched) {
     bool refused = false;
+    std::uint32_t database = database_;
     if (watched) block_at(*watched);
     for_each_request(commands_, [&](const resp::Request& request) {
       const resp::Command* command = client_.find_command(request.args);
       refused = refused || command == nullptr;
-      Step& step = steps_.emplace_back(Step{{command}, request.bytes});
-      if (command == nullptr || !is_for_servers(*command)) return;
+      Step& step = steps_.emplace_back(Step{{command}, request.bytes, database});
+      if (command == nullptr) return;
+      if (command->action == resp::Action::kSelect && !client_.pool().config().redis_db) {
+        database = client_.find_database(request.args[1]).value_or(database);
+      }
+      if (!is_for_servers(*command)) return;
       const Planner planner(client_, *command, request);
       refused = refused || !planner.refusal().empty();
-      planner.commit();
+      planner.commit(database);
       step.plan = planner.plan();
       step.placeless = planner.is_placeless();
       for (const resp::Piece& piece : step.plan.pieces) {
@@ -60,13 +81,14 @@ class Exec final : backend::Receiver {
       for (resp::Piece& piece : step.plan.pieces) {
         if (step.placeless && !blocks_.empty()) piece.place = blocks_[0].place;
         Block& block = block_at(piece.place);
-        block.request += std::exchange(piece.request, {});
-        ++block.commands;
+        block.select(step.database);
+        block.add(std::exchange(piece.request, {}));
       }
     }
     slot_ = client_.open_slot({}, commands_.size());
     unanswered_ = blocks_.size() + 1;
     for (std::uint32_t i = 0; i < blocks_.size(); ++i) {
+      blocks_[i].select(database_);
       const backend::Call call{.receiver = this,
                                .token = i,
                                .tag = blocks_[i].commands + 2,
@@ -82,11 +104,13 @@ class Exec final : backend::Receiver {
   struct Step {
     resp::Plan plan;
     std::string_view request;
+    std::uint32_t database;
     bool placeless = false;
   };
 
   struct Block {
     routing::Place place;
+    std::uint32_t database;  // A block ends in the one it began in, since clients share its link.
     std::string request = "*1\r\n$5\r\nMULTI\r\n";
     std::uint32_t commands = 0;
     std::string reply;  // To its EXEC.
@@ -94,11 +118,22 @@ class Exec final : backend::Receiver {
     bool failed = false;
 
     [[nodiscard]] bool ran() const { return reply.starts_with('*') && !resp::is_null(reply); }
+    void add(std::string_view command) {
+      request += command;
+      ++commands;
+    }
+    void select(std::uint32_t next) {
+      if (std::exchange(database, next) != next) add(select_request(next));
+    }
+    std::string_view take_reply(std::uint32_t from) {
+      if (std::exchange(database, from) != from) resp::take_value(unread);
+      return resp::take_value(unread);
+    }
   };
 
   Block& block_at(routing::Place place) {
     const auto [entry, added] = block_of_place_.try_emplace(place, blocks_.size());
-    if (added) blocks_.push_back({place});
+    if (added) blocks_.push_back({place, database_});
     return blocks_[entry->second];
   }
 
@@ -108,8 +143,7 @@ class Exec final : backend::Receiver {
       client_.pool().note_redirect();
       block.reply = resp::null_array(client_.resp3());
     } else {
-      for (std::uint32_t i = 0; i <= block.commands; ++i) resp::take_value(replies);
-      block.reply = replies;
+      block.reply = exec_reply(replies, block.commands);
     }
     answered();
   }
@@ -141,7 +175,7 @@ class Exec final : backend::Receiver {
       }
       for (resp::Piece& piece : step.plan.pieces) {
         Block& block = block_at(piece.place);
-        piece.reply = block.ran() ? resp::take_value(block.unread) : block.reply;
+        piece.reply = block.ran() ? block.take_reply(step.database) : block.reply;
         piece.failed = block.failed;
         if (piece.reply.empty()) piece.reply = resp::error("ERR the server's reply is too short");
       }
@@ -153,6 +187,7 @@ class Exec final : backend::Receiver {
   RedisClient& client_;
   std::string commands_;
   std::shared_ptr<backend::Lease> watching_;
+  std::uint32_t database_;
   std::shared_ptr<const resp::AnnouncedCommands> announced_;  // Steps may point into it.
   std::vector<Step> steps_;
   std::vector<Block> blocks_;
@@ -178,8 +213,7 @@ bool start_exec(RedisClient& client, std::string commands, std::shared_ptr<backe
 
 void call_in_database(backend::Link& link, std::uint32_t database, const backend::Call& call) {
   const auto select = [&link](std::uint32_t index) {
-    link.send(
-        {.receiver = backend::nobody(), .head = resp::encode({"SELECT", std::to_string(index)})});
+    link.send({.receiver = backend::nobody(), .head = select_request(index)});
   };
   const std::uint32_t own = link.lane().database;
   if (database != own) select(database);

@@ -145,15 +145,13 @@ resp::Plan Planner::plan() const {
   }
 }
 
-// On one server, EVALSHA works after EVAL whatever the keys. So the other shards get the script
-// too.
+// On one server, EVALSHA works after EVAL whatever the keys. So every shard gets the script.
 void Planner::track_scripts() const {
   if (command_.name == "script|flush") ++pool_.topology().state->script_flushes;
   if (!command_.has(resp::kLoadsScript) || !client_.roster().is_new_script(request_.args[1]))
     return;
   const std::string load = resp::encode({"SCRIPT", "LOAD", request_.args[1]});
   for (const routing::Place place : pool_.everywhere()) {
-    if (pool_.primary(place) == pool_.primary(place_)) continue;
     client_.send(place, {.receiver = backend::nobody(), .head = load}, routing::Intent::kPrimary);
   }
 }

@@ -125,6 +125,7 @@ bool RedisClient::admit(const Command* command, Args args) {
   if (roster().denies(last_row_) || command->action == resp::Action::kRefuse ||
       command->has(resp::kOtherDatabase) || last_row_ == row_of(nullptr)) {
     const std::string why = denial(*command, args);
+    if (why.starts_with("ERR ")) return turn_down(Reason::kRefused, why);
     if (!why.empty()) {
       return turn_down(Reason::kRefused,
                        fmt::format("ERR '{}' is not available: {}", command->name, why));
@@ -168,7 +169,7 @@ bool RedisClient::forward(const Command& command, const Request& request) {
     return true;
   }
   if (planner.blocks() && !is_alone()) return false;
-  planner.commit();
+  planner.commit(lane.database);
 
   if (planner.blocks()) {
     blocking_ = std::make_unique<Blocking>(*this, request.bytes, roster().scratch().keys.names);

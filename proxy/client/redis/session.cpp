@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "ringmux/client/lobby.h"
 #include "ringmux/client/redis/planner.h"
@@ -37,6 +38,8 @@ std::optional<std::string> RedisClient::answer(const Command& command, Args args
       return args.size() > 1 ? resp::bulk(args[1]) : "+PONG\r\n";
     case kEcho:
       return resp::bulk(args[1]);
+    case kSelect:
+      return select(args[1]);
     case kTime:
       return time_reply();
     case kRole:
@@ -69,7 +72,9 @@ bool RedisClient::handle_session(const Command& command, const Request& request)
   const Args args = request.args;
   switch (command.action) {
     case kSelect:
-      return select(args);
+      if (find_database(args[1]).value_or(database()) != database() && !is_alone()) return false;
+      reply(select(args[1]));
+      break;
     case kHello:
       return hello(args);
     case kReset:
@@ -84,6 +89,7 @@ bool RedisClient::handle_session(const Command& command, const Request& request)
     case kUnsubscribe:
       if (!is_alone()) return false;
       if (!subscription_) subscription_ = std::make_unique<Subscription>(*this);
+      muted_ = false;  // Confirmations are pushes, which CLIENT REPLY does not silence.
       subscription_->change(command, args.subspan(1));
       hold();
       break;
@@ -120,22 +126,23 @@ bool RedisClient::authenticate(std::string_view name, std::string_view password)
   return false;
 }
 
-bool RedisClient::select(Args args) {
+std::optional<std::uint32_t> RedisClient::find_database(std::string_view index) const {
   const std::uint32_t known = pool().topology().facts.databases;
   const bool only_one = pool().config().redis_db || pool().is_cluster();
-  const auto index = resp::to_integer(args[1]);
-  if (!index) {
-    reply("-ERR value is not an integer or out of range\r\n");
-  } else if (*index < INT32_MIN || *index > INT32_MAX) {
-    reply("-ERR value is out of range, value must between -2147483648 and 2147483647\r\n");
-  } else if (*index < 0 || *index >= (only_one ? 1 : known > 0 ? known : kUsualDatabases)) {
-    reply("-ERR DB index is out of range\r\n");
-  } else {
-    if (*index != database() && !is_alone()) return false;
-    switch_lane(lane.dialect, *index);
-    reply(resp::kOk);
+  const std::int64_t number = resp::to_integer(index).value_or(-1);
+  const std::uint32_t count = only_one ? 1 : known > 0 ? known : kUsualDatabases;
+  return number >= 0 && number < count ? std::optional<std::uint32_t>(number) : std::nullopt;
+}
+
+std::string RedisClient::select(std::string_view index) {
+  if (const auto found = find_database(index)) {
+    switch_lane(lane.dialect, *found);
+    return std::string(resp::kOk);
   }
-  return true;
+  const auto number = resp::to_integer(index);
+  if (!number) return "-ERR value is not an integer or out of range\r\n";
+  if (std::in_range<std::int32_t>(*number)) return "-ERR DB index is out of range\r\n";
+  return "-ERR value is out of range, value must between -2147483648 and 2147483647\r\n";
 }
 
 bool RedisClient::hello(Args args) {

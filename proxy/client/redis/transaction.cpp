@@ -48,6 +48,7 @@ void Transaction::queue(const resp::Command& command, const resp::Request& reque
         why);
   }
   if (!spoiled_) commands_ += request.bytes;
+  writes_ = writes_ || command.has(resp::kWrite);
   ++count_;
   client_.reply("+QUEUED\r\n");
 }
@@ -60,7 +61,7 @@ std::string_view Transaction::objection(const resp::Command& command,
     return "ERR this transaction is larger than the pool's buffer_memory";
   }
   for (const resp::Action action :
-       {kSelect, kHello, kAuth, kSubscribe, kUnsubscribe, kClientList, kClientReply}) {
+       {kHello, kAuth, kSubscribe, kUnsubscribe, kClientList, kClientReply}) {
     if (command.action == action) return "ERR Command not allowed inside a transaction";
   }
   if (!is_for_servers(command)) return {};
@@ -72,7 +73,7 @@ std::string_view Transaction::objection(const resp::Command& command,
   if (std::exchange(placed_in_version_, pool.topology().version) != pool.topology().version) {
     place_.reset();
   }
-  if (!place_ && watch_ && !watch_->keys.empty()) place_ = pool.locate(watch_->keys[0]);
+  if (!place_ && watch_ && !watch_->keys.empty()) place_ = pool.locate(*watch_->keys.begin());
   const auto fits = [this](routing::Place place) {
     return *(place_ = place_.value_or(place)) == place;
   };
@@ -84,7 +85,7 @@ std::string_view Transaction::objection(const resp::Command& command,
 }
 
 void Transaction::discard() {
-  open_ = spoiled_ = false;
+  open_ = spoiled_ = writes_ = false;
   count_ = 0;
   std::string().swap(commands_);
   place_.reset();
@@ -99,18 +100,20 @@ bool Transaction::watch(const resp::Command& command, const resp::Request& reque
   if (!client_.is_alone()) return false;
   routing::Pool& pool = client_.pool();
   const Planner planner(client_, command, request);
-  if (!planner.refusal().empty() || (watch_ && pool.locate(watch_->keys[0]) != planner.place())) {
+  if (!planner.refusal().empty() ||
+      (watch_ && pool.locate(*watch_->keys.begin()) != planner.place())) {
     client_.reject(metrics::Reason::kCrossShard, kCrossShard);
     return true;
   }
   backend::Failure why;
   if (!watch_) {
-    std::shared_ptr lease = backend::Lease::take(pool.primary(planner.place()), client_.lane,
-                                                 pool.config().server_leases, why);
-    watch_ =
-        std::make_unique<Watch>(Watch{lease, {}, lease ? lease->link().generation() : 0, !lease});
+    watch_ = std::make_unique<Watch>();
+    watch_->lease = backend::Lease::take(pool.primary(planner.place()), client_.lane,
+                                         pool.config().server_leases, why);
+    watch_->broken = !watch_->lease;
+    if (watch_->lease) watch_->generation = watch_->lease->link().generation();
   }
-  watch_->keys.insert(watch_->keys.end(), request.args.begin() + 1, request.args.end());
+  for (const std::string_view key : std::span(request.args).subspan(1)) watch_->keys.emplace(key);
   if (!watch_holds()) {
     client_.reply(why.cause.empty() ? std::string(resp::kOk) : failure_reply(why));
     return true;
@@ -141,9 +144,9 @@ bool Transaction::watch_holds() const {
 void Transaction::unwatch() {
   if (watch_ && watch_holds()) {
     // The lease is kept until the server has forgotten the keys, so that it can be reused.
-    const auto keep = [lease = watch_->lease](std::string_view, const backend::Failure*) {};
-    watch_->lease->link().send(
-        {.receiver = backend::once(keep), .head = resp::encode({"UNWATCH"})});
+    const std::shared_ptr lease = std::move(watch_->lease);
+    const auto keep = [lease](std::string_view, const backend::Failure*) {};
+    lease->link().send({.receiver = backend::once(keep), .head = resp::encode({"UNWATCH"})});
   }
   watch_.reset();
 }
@@ -160,12 +163,17 @@ bool Transaction::exec() {
   };
   if (spoiled_) {
     client_.reply("-EXECABORT Transaction discarded because of previous errors.\r\n");
+  } else if (writes_ && client_.is_read_only()) {
+    client_.reject(metrics::Reason::kAuth,
+                   "EXECABORT Transaction discarded because of: NOPERM this user is now read-only");
   } else if (!watch_) {
     start_exec(client_, std::move(commands_), nullptr, std::nullopt);
   } else if (!watch_holds() || std::ranges::any_of(watch_->keys, has_moved)) {
     client_.reply(resp::null_array(client_.resp3()));
   } else if (start_exec(client_, std::move(commands_), watch_->lease,
-                        pool.locate(watch_->keys[0]))) {
+                        pool.locate(*watch_->keys.begin()))) {
+    // The link is now EXEC's, which ends the watch.
+    watch_->lease.reset();
     watch_.reset();
   }
   discard();

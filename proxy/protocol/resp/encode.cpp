@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "ringmux/protocol/text.h"
@@ -38,7 +39,12 @@ std::string verbatim(std::string_view text, bool resp3) {
   return resp3 ? fmt::format("={}\r\ntxt:{}\r\n", text.size() + 4, text) : bulk(text);
 }
 
-std::string error(std::string_view message) { return fmt::format("-{}\r\n", one_line(message)); }
+std::string error(std::string_view message) {
+  std::string line = fmt::format("-{}", message);
+  std::ranges::replace_if(
+      line, [](char c) { return c == '\r' || c == '\n'; }, ' ');
+  return line.append(kCrlf);
+}
 
 std::string encode(std::span<const std::string_view> args) {
   std::string out = header('*', std::ssize(args));

@@ -46,7 +46,9 @@ std::string human_size(std::uint64_t bytes) {
 std::string memory_section(const Infos& infos) {
   std::string out = "# Memory\r\n";
   for (const auto* name : {"used_memory", "used_memory_rss", "used_memory_peak", "maxmemory"}) {
-    const std::uint64_t bytes = total(infos, name);
+    // One server without a limit leaves the pool without one.
+    const auto is_zero = [name](std::string_view info) { return info_field(info, name) == "0"; };
+    const std::uint64_t bytes = std::ranges::any_of(infos, is_zero) ? 0 : total(infos, name);
     out += fmt::format("{0}:{1}\r\n{0}_human:{2}\r\n", name, bytes, human_size(bytes));
   }
   // Job queues check for noeviction, which is true of the pool only if it is true of every server.

@@ -118,8 +118,11 @@ Merged merge(Plan& plan, const MergeOptions& options) {
     std::erase_if(pieces, [](const Piece& piece) { return piece.failed; });
   }
   if (command.merge == Merge::kAnySuccess) {
-    const auto success = std::ranges::find_if_not(pieces, is_error, &Piece::reply);
-    return {std::move((success == pieces.end() ? pieces[0] : *success).reply)};
+    // A server that runs no script must not hide why another's could not be killed.
+    const auto rank = [](const Piece& piece) {
+      return std::pair(is_error(piece.reply), piece.reply.starts_with("-NOTBUSY"));
+    };
+    return {std::move(std::ranges::min_element(pieces, {}, rank)->reply)};
   }
   for (const Piece& piece : pieces) {
     const bool missed = piece.failed && options.miss_on_failure && command.merge == Merge::kValues;

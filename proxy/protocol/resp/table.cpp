@@ -55,7 +55,8 @@ constexpr Command refuse(std::string_view name, Arity arity, std::string_view wh
 }
 
 constexpr std::string_view kAdministers = "it administers one server, so send it to that server";
-constexpr std::string_view kNotACluster = "this instance has cluster support disabled";
+// Clients tell a standalone server by these very words.
+constexpr std::string_view kNotACluster = "ERR This instance has cluster support disabled";
 constexpr std::string_view kSharedLinks =
     "it concerns one connection to a server, and clients share those";
 

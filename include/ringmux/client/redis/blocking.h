@@ -31,6 +31,7 @@ class Blocking final : backend::Receiver {
   [[nodiscard]] const std::shared_ptr<backend::Server>& server() const;
   void retry_elsewhere();
   void unblock();
+  void release();
   void end(std::string_view reply);
 
   RedisClient& client_;

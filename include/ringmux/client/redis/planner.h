@@ -39,9 +39,9 @@ class Planner {
   [[nodiscard]] protocol::resp::Plan plan() const;
 
   // Tells the pool of the keys and scripts. Call it once, when the request is about to be sent.
-  void commit() const {
+  void commit(std::uint32_t database) const {
     for (const std::string_view key : keys_.names) {
-      pool_.note(key, command_.has(protocol::resp::kWrite), client_.lane.database);
+      pool_.note(key, command_.has(protocol::resp::kWrite), database);
     }
     if (command_.has(protocol::resp::kLoadsScript) ||
         command_.action == protocol::resp::Action::kBroadcast) {

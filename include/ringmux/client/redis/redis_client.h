@@ -24,10 +24,13 @@ class RedisClient final : public Client {
   RedisClient(Roster& roster, Arrival arrival);
   ~RedisClient() override;
 
+  using Client::is_read_only;
   [[nodiscard]] bool resp3() const { return lane.dialect == protocol::Dialect::kResp3; }
   [[nodiscard]] const Command* find_command(Args args) const;
   // The reply to a command that needs no server and may stand in a transaction.
   std::optional<std::string> answer(const Command& command, Args args);
+  // The database that SELECT's argument names, if this pool has it.
+  [[nodiscard]] std::optional<std::uint32_t> find_database(std::string_view index) const;
   // Replies with an error, which also spoils an open transaction.
   void reject(metrics::Reason reason, std::string_view message);
   // A line of CLIENT LIST.
@@ -58,10 +61,10 @@ class RedisClient final : public Client {
   bool handle(const Command* command, const Request& request);
   bool forward(const Command& command, const Request& request);
   bool handle_session(const Command& command, const Request& request);
-  bool select(Args args);
   bool hello(Args args);
   bool reset();
 
+  std::string select(std::string_view index);
   bool admit(const Command* command, Args args);
   [[nodiscard]] std::string denial(const Command& command, Args args) const;
   bool authenticate(std::string_view name, std::string_view password);

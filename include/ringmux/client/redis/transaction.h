@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "ringmux/client/redis/redis_client.h"
@@ -27,8 +28,13 @@ class Transaction {
 
  private:
   struct Watch {
+    // A link that may still watch keys must not go to another client.
+    ~Watch() {
+      if (lease) lease->link().close();
+    }
+
     std::shared_ptr<backend::Lease> lease;
-    std::vector<std::string> keys;
+    std::set<std::string> keys;
     std::uint32_t generation = 0;
     bool broken = false;  // The server may have stopped watching, so EXEC must fail.
   };
@@ -43,6 +49,7 @@ class Transaction {
   RedisClient& client_;
   bool open_ = false;
   bool spoiled_ = false;
+  bool writes_ = false;
   std::int64_t count_ = 0;
   std::string commands_;
   std::optional<routing::Place> place_;
