@@ -179,3 +179,17 @@ def test_a_subscription_that_no_server_takes_is_an_error(lab):
             server.kill()
         assert wire.call("SUBSCRIBE", "c").startswith("ERR server")
         assert wire.call("PING") == "PONG"
+
+
+def test_subscribing_works_while_a_shard_hangs_and_joins_it_later(lab):
+    proxy = lab.sharded("redis", 2, timeout=1000)
+    hung, live = proxy.servers
+    hung.freeze()
+    with proxy.connect() as listener:
+        assert listener.call("SUBSCRIBE", "c") == [b"subscribe", b"c", 1]
+        assert live.call("PUBLISH", "c", "early") == 1
+        assert listener.reply() == [b"message", b"c", b"early"]
+        hung.thaw()
+        wait_for(lambda: proxy.metric("server_up") == 2 and subscribers(hung, "c") == 1)
+        assert hung.call("PUBLISH", "c", "late") == 1
+        assert heard(listener, 1) == [[b"message", b"c", b"late"]]
