@@ -82,6 +82,10 @@ void Service::run() {
   }
   adopt(launch_.config);
   loop_.run();
+  // A second signal must not cut short the wait for bundled servers, or change the exit status.
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   if (failure_) std::rethrow_exception(failure_);
 }
 

@@ -71,6 +71,18 @@ def test_bundled_servers_share_the_keys_and_never_outlive_the_proxy(lab, number)
         os.close(server)
 
 
+def test_repeated_signals_do_not_cut_a_shutdown_short(lab):
+    def stopped():
+        proxy.signal(signal.SIGTERM)
+        return not proxy.running
+
+    proxy = lab.proxy(store(lab, "snapshot"))
+    fill(proxy)
+    wait_for(stopped, timeout=30, every=0.001)
+    assert proxy.popen.returncode == 0
+    assert len(list(lab.root.glob("data/shard-*/dump.rdb"))) == 2
+
+
 def test_a_killed_server_comes_back(lab):
     proxy = lab.proxy(caches(1))
     replace_servers(proxy)

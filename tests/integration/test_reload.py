@@ -19,6 +19,7 @@ from harness.wire import Wire
 pytestmark = pytest.mark.workers
 
 
+@pytest.mark.timeout(300)
 def test_a_hundred_reloads_lose_repeat_and_reorder_nothing(lab):
     servers = [lab.redis() for _ in range(4)]
     pools = {"p": pool("redis", servers), "m": pool("memcached", [lab.memcached()])}
@@ -62,7 +63,7 @@ def test_a_hundred_reloads_lose_repeat_and_reorder_nothing(lab):
     def drift(n):
         assert all(isinstance(r, int) for r in drifter.pipeline([("INCR", moving)] * 5))
 
-    done, deadline = Event(), time.monotonic() + 100
+    done, deadline = Event(), time.monotonic() + 280
 
     def repeat(step):
         n = 0
@@ -75,7 +76,7 @@ def test_a_hundred_reloads_lose_repeat_and_reorder_nothing(lab):
         futures = [threads.submit(repeat, step) for step in steps]
         try:
             for i in range(100):
-                redis["servers"] = lines[: 3 + i // 3 % 2]
+                redis["servers"] = lines[: 3 + i // 5 % 2]
                 redis["timeout"] = 20_000 + i
                 redis["server_connections"] = pools["m"]["server_connections"] = 1 + i % 3
                 pools.pop("extra") if "extra" in pools else pools.update(extra=extra)

@@ -43,6 +43,7 @@ class Service final : routing::Audience {
   Launch launch_;
   config::Config config_;
   std::int64_t open_files_;
+  std::list<net::Signal> signals_;  // Outlive every thread that could receive one.
   BundledServers bundled_;
   Workers workers_;
   Report report_;
@@ -57,7 +58,6 @@ class Service final : routing::Audience {
   bool stopping_ = false;
   std::exception_ptr failure_;
   net::Timer stop_delay_;
-  std::list<net::Signal> signals_;
 };
 
 }  // namespace ringmux::app
