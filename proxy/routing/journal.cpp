@@ -10,6 +10,7 @@ void Journal::set_limit(std::size_t bytes) {
 void Journal::add(std::string_view stand_in, std::uint32_t database, std::string_view key) {
   constexpr std::size_t kEntryOverhead = 96;
   const std::lock_guard lock(mutex_);
+  empty_ = false;
   if (record_.bytes > limit_) {
     const auto keys = record_.by_stand_in.find(stand_in);
     if (keys == record_.by_stand_in.end() || !keys->second.contains({database, std::string(key)})) {
@@ -22,11 +23,13 @@ void Journal::add(std::string_view stand_in, std::uint32_t database, std::string
 
 void Journal::mark_incomplete() {
   const std::lock_guard lock(mutex_);
+  empty_ = false;
   record_.incomplete = true;
 }
 
 Journal::Record Journal::take() {
   const std::lock_guard lock(mutex_);
+  empty_ = true;
   return std::exchange(record_, {});
 }
 
@@ -35,11 +38,6 @@ void Journal::put_back(const Record& record) {
   for (const auto& [stand_in, keys] : record.by_stand_in) {
     for (const auto& [database, key] : keys) add(stand_in, database, key);
   }
-}
-
-bool Journal::empty() const {
-  const std::lock_guard lock(mutex_);
-  return record_.empty();
 }
 
 bool Journal::incomplete() const {

@@ -2,6 +2,7 @@
 // those of the stand-ins.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -21,8 +22,6 @@ class Journal {
     std::map<std::string, std::set<Key>, std::less<>> by_stand_in;  // "" where there is none.
     std::size_t bytes = 0;
     bool incomplete = false;  // Writes are missing, so nothing on the shard can be trusted.
-
-    [[nodiscard]] bool empty() const { return by_stand_in.empty() && !incomplete; }
   };
 
   void set_limit(std::size_t bytes);
@@ -31,13 +30,14 @@ class Journal {
   Record take();
   void put_back(const Record& record);
 
-  [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool empty() const { return empty_; }
   [[nodiscard]] bool incomplete() const;
   [[nodiscard]] std::size_t bytes() const;
 
  private:
   mutable std::mutex mutex_;
   Record record_;
+  std::atomic<bool> empty_ = true;  // Mirrors the record, so that requests can ask without a lock.
   std::size_t limit_ = 0;
 };
 
