@@ -133,11 +133,14 @@ def test_no_reply_is_wrong_lost_or_out_of_order(lab, eject):
     for server in everyone:
         server.life = 0
 
+    dialects = DIALECTS * CLIENTS_PER_DIALECT
+    names = [f"key{i}" for i in range(len(dialects) * KEYS_PER_CLIENT)]
+    shards = proxy.locate(names)  # The pools' servers have the same names, and so the same keys.
     clients = []
-    for number, dialect in enumerate(DIALECTS * CLIENTS_PER_DIALECT):
+    for number, dialect in enumerate(dialects):
         name = dialect.protocol
-        placed = proxy.locate((f"c{number}k{i}" for i in range(KEYS_PER_CLIENT)), name)
-        keys = [Key(key, servers[name][int(shard[1:])], eject) for key, shard in placed.items()]
+        own = names[number :: len(dialects)]
+        keys = [Key(key, servers[name][int(shards[key][1:])], eject) for key in own]
         wire = lab.keep(dialect.connect(proxy, name))
         clients.append(Client(dialect, wire, keys, f"{SEED}/{number}"))
 
