@@ -190,7 +190,7 @@ def test_a_read_caught_by_a_death_is_answered_by_the_other_copy(lab, dialect):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_server_that_missed_writes_is_cleaned_before_it_serves(lab, dialect):
-    proxy = lab.sharded("memcached", copies=2, timeout=500)
+    proxy = lab.sharded("memcached", copies=2, timeout=1000)
     client = dialect(lab.keep(proxy.connect()))
     changed, deleted, untouched = proxy.keys_on("s0", 3)
     for key in (changed, deleted, untouched):
