@@ -215,8 +215,8 @@ void Service::retire(const routing::Monitor& monitor, const std::shared_ptr<void
 void Service::publish(std::shared_ptr<const routing::Topology> topology) {
   workers_.tell_all([topology](client::Lobby& lobby) { lobby.apply(topology); });
   // Each worker may want a link per dialect and a few databases, and keeps spare leases.
-  const std::int64_t per_worker =
-      4 * topology->config().server_connections + backend::Lease::kMostSpare;
+  const auto per_worker = static_cast<std::int64_t>(4 * topology->config().server_connections +
+                                                    backend::Lease::kMostSpare);
   links_wanted_[topology->state.get()] =
       std::ssize(topology->nodes) * (2 + per_worker * workers_.size());
   reserve_descriptors();

@@ -48,7 +48,6 @@ std::size_t Client::on_data(std::string_view data) {
   stalled_ = used < data.size() && !is_ready() && !closing_;
   window_.note_requests(used);
   pool_.counters().bytes_received.add(used);
-  set_waiting(pending_ > 0 && !is_blocked());
   if (used < data.size() || charge_ > 0) {
     if (stalled_ || (used > 0 && transaction_bytes() == 0)) roster_.end_upload(*this);
     // At once, because one turn can read from a thousand clients.
@@ -80,9 +79,13 @@ void Client::complete(std::uint32_t index, std::string_view first, std::string_v
   window_.note_reply(first.size() + second.size());
   if (slot.style.muted || !stream().is_open()) first = second = {};
   const std::size_t size = first.size() + second.size();
-  pool_.counters().observe_latency(pool_.loop().now() - slot.started);
+  const net::Micros waited = pool_.loop().now() - slot.started;
+  pool_.counters().observe_latency(waited);
   pool_.counters().bytes_sent.add(size);
-  if (stalled_ && slot.request_bytes > 0) window_.widen();
+  if (slot.request_bytes > 0) {
+    if (stalled_) window_.widen();
+    pool_.loop().pacer().note_wait(waited, index == turn);
+  }
 
   if (index != first_) {
     slot.reply.assign(first, second);
@@ -97,16 +100,14 @@ void Client::complete(std::uint32_t index, std::string_view first, std::string_v
     held_bytes_ -= held.view().size();
     stream().write(held);
   }
-  if (pending_ == 0) {
-    holding_ = false;
-    set_waiting(false);
-  }
+  if (pending_ == 0) holding_ = false;
 }
 
 void Client::release_first() {
   const Slot& slot = slots_[first_];
   pending_bytes_ -= slot.request_bytes;
   --pending_;
+  last_answered_ = slot.started;
   slots_.give(std::exchange(first_, slot.next));
 }
 
@@ -114,11 +115,6 @@ void Client::push(std::string_view first, std::string_view second) {
   pool_.counters().bytes_sent.add(first.size() + second.size());
   window_.note_reply(first.size() + second.size());
   stream().write(first, second);
-}
-
-void Client::set_waiting(bool waiting) {
-  if (std::exchange(waiting_, waiting) != waiting)
-    pool_.loop().pacer().add_waiting(waiting ? 1 : -1);
 }
 
 bool Client::is_alone() {
@@ -182,6 +178,20 @@ void Client::before_flush() {
     stalled_ = false;
     stream().replay();
   }
+}
+
+// Under load, the replies to requests that came together leave together, unless a server is slow.
+bool Client::expects_more_output() {
+  constexpr net::Micros kLongestDelay = 5000;
+  constexpr std::size_t kWorthAWrite = 16 << 10;
+  if (pending_ == 0 || slots_[first_].started != last_answered_) return false;
+  const std::size_t queued = stream().queued();
+  if (queued == 0 || queued >= kWorthAWrite || !pool_.loop().pacer().is_batching() ||
+      pool_.loop().now() - last_answered_ >= kLongestDelay) {
+    return false;
+  }
+  roster_.wake_soon(*this);
+  return true;
 }
 
 void Client::after_flush() {

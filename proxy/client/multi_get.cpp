@@ -25,11 +25,11 @@ class MultiGet final : backend::Receiver {
     arrived_.reserve(std::min<std::size_t>(hits_.size() * kUsualHit, kUncharged));
     pool.counters().fragments.add(request.keys.size());
     backend::Call call{this, 0, protocol::Expect::kValue, client_.number, request.head};
-    for (const std::string_view key : request.keys) {
-      call.key = key;
-      pool.note(key, writes_, 0);
-      client_.send(pool.locate(key), call,
-                   writes_ ? routing::Intent::kWrite : routing::Intent::kRead);
+    // All keys are located first, so that the ring's cache misses overlap.
+    for (const routing::Place place : client_.roster().locate_all(request.keys)) {
+      call.key = request.keys[call.token];
+      pool.note(call.key, writes_, 0);
+      client_.send(place, call, writes_ ? routing::Intent::kWrite : routing::Intent::kRead);
       ++call.token;
     }
     answered();

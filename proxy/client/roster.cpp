@@ -41,7 +41,8 @@ Roster::Roster(Lobby& lobby, std::shared_ptr<const routing::Topology> topology)
       pool_(lobby.loop(), lobby.index(), std::move(topology)),
       budget_(pool_.topology().state->budget),
       meter_(budget_->in_clients),
-      review_(lobby.loop(), [this] { review_budget(); }) {
+      review_(lobby.loop(), [this] { review_budget(); }),
+      wake_(lobby.loop(), [this] { wake_due(); }) {
   read_denied();
 }
 
@@ -78,6 +79,7 @@ void Roster::admit(Arrival arrival) {
 
 void Roster::remove(Client& client) {
   end_upload(client);
+  if (client.wakes_soon) std::erase(to_wake_, &client);
   const std::uint32_t index = client.roster_index;
   std::swap(clients_[index], clients_.back());
   clients_[index]->roster_index = index;
@@ -96,6 +98,20 @@ void Roster::apply(std::shared_ptr<const routing::Topology> topology) {
 
 void Roster::wind_down(bool hurry) {
   for (const auto& client : clients_) client->wind_down(hurry);
+}
+
+void Roster::wake_soon(Client& client) {
+  if (std::exchange(client.wakes_soon, true)) return;
+  to_wake_.push_back(&client);
+  wake_.start_unless_running(std::chrono::milliseconds(2));
+}
+
+void Roster::wake_due() {
+  for (Client* client : to_wake_) {
+    client->wakes_soon = false;
+    client->wake();
+  }
+  to_wake_.clear();
 }
 
 void Roster::drop_all() {
@@ -161,6 +177,12 @@ bool Roster::is_new_script(std::string_view body) {
   if (std::exchange(script_flushes_, flushes) != flushes) scripts_.clear();
   return scripts_.size() < kMostScripts &&
          scripts_.insert(std::hash<std::string_view>()(body)).second;
+}
+
+std::span<const routing::Place> Roster::locate_all(std::span<const std::string_view> keys) {
+  scratch_.places.clear();
+  for (const std::string_view key : keys) scratch_.places.push_back(pool_.locate(key));
+  return scratch_.places;
 }
 
 void Roster::release_scratch() {

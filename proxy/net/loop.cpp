@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "ringmux/net/buffer.h"
@@ -78,20 +79,29 @@ std::span<char> Loop::read_buffer() { return state_->read_buffer; }
 
 uv_loop_s* Loop::handle() { return &state_->loop; }
 
+void Loop::run_tasks() {
+  // By index, because a task may schedule others.
+  for (std::size_t next = 0; next < tasks_.size();) {
+    if (Task* task = tasks_[next++]) {
+      task->position_ = 0;
+      task->run();
+    }
+  }
+  tasks_.clear();
+}
+
+void Loop::flush_if_many() {
+  constexpr std::size_t kMany = 56;
+  if (tasks_.size() >= kMany) run_tasks();
+}
+
 void Loop::end_turn() {
   while (!tasks_.empty() || !deferred_.empty()) {
-    // By index, because a task may schedule others.
-    for (std::size_t next = 0; next < tasks_.size();) {
-      if (Task* task = tasks_[next++]) {
-        task->position_ = 0;
-        task->run();
-      }
-    }
-    tasks_.clear();
+    run_tasks();
     for (const Callback& callback : std::exchange(deferred_, {})) callback();
   }
   if (take_freed_much()) state_->trim->start_unless_running(std::chrono::seconds(1));
-  pacer_.end_turn();
+  std::this_thread::sleep_for(pacer_.end_turn(now_));
 }
 
 Timer::Timer(Loop& loop, Callback callback)

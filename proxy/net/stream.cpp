@@ -35,6 +35,15 @@ std::size_t total_size(std::span<const iovec> entries) {
   return size;
 }
 
+// As uv_try_write, whose write() takes a longer way through the kernel.
+int send_now(int descriptor, std::span<iovec> entries) {
+  const msghdr message{.msg_iov = entries.data(), .msg_iovlen = entries.size()};
+  const ssize_t sent = entries.size() == 1
+                           ? send(descriptor, entries[0].iov_base, entries[0].iov_len, 0)
+                           : sendmsg(descriptor, &message, 0);
+  return sent < 0 ? -errno : static_cast<int>(sent);
+}
+
 std::size_t ask_kernel(int descriptor, unsigned long request) {
   int size = 0;
   ioctl(descriptor, request, &size);
@@ -122,7 +131,9 @@ void Stream::set_reading(bool reading) {
         *buffer = {space.data(), space.size()};
       },
       [](uv_stream_t* stream, ssize_t size, const uv_buf_t* buffer) {
-        static_cast<Stream*>(stream->data)->on_read(size, buffer->base);
+        auto* self = static_cast<Stream*>(stream->data);
+        self->on_read(size, buffer->base);
+        self->loop().flush_if_many();
       });
 }
 
@@ -149,9 +160,8 @@ void Stream::on_read(std::ptrdiff_t size, const char* data) {
   if (size < 0) return fail(describe(static_cast<int>(size)));
 
   last_active_ = loop().now();
-  loop().pacer().note_read();
   const std::string_view bytes(data, size);
-  if (bytes.size() >= kWriteThroughFrom) loop().pacer().note_bulk();
+  loop().pacer().note_read();
   if (tls_) return receive_sealed(bytes);
   if (!input_) {
     const Handle* const handle = handle_;
@@ -213,7 +223,7 @@ void Stream::write_through(std::string_view first, std::string_view second) {
     for (const std::string_view part : {first, second}) {
       entries[count++] = {const_cast<char*>(part.data()), part.size()};
     }
-    const int result = uv_try_write(&handle_->stream, as_buffers(entries.data()), count);
+    const int result = send_now(descriptor_, std::span(entries).first(count));
     if (result < 0 && result != UV_EAGAIN) error_ = result;
     std::size_t written = std::max(result, 0);
     const auto take = [&written](std::size_t size) {
@@ -231,7 +241,7 @@ void Stream::write_through(std::string_view first, std::string_view second) {
 
 void Stream::run() {
   handler_->before_flush();
-  flush();
+  if (!handler_->expects_more_output()) flush();
   handler_->after_flush();
 }
 
@@ -242,7 +252,7 @@ void Stream::flush() {
     const std::span entries(storage.data(), wire().gather(storage, kLargestWrite));
     if (entries.empty()) break;
     last_active_ = loop().now();
-    const int result = uv_try_write(&handle_->stream, as_buffers(entries.data()), entries.size());
+    const int result = send_now(descriptor_, entries);
     if (result >= 0) {
       wire().consume(result);
     } else if (result == UV_EAGAIN) {

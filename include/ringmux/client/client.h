@@ -71,6 +71,7 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   [[nodiscard]] std::size_t unread_bytes() const { return stream().queued(); }
   std::uint32_t roster_index = 0;
   bool in_upload_line = false;
+  bool wakes_soon = false;
 
  protected:
   // Takes whole requests while is_ready(), and returns the bytes that it used.
@@ -113,6 +114,7 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   std::size_t input_room() override;
   void before_flush() override;
   void after_flush() override;
+  bool expects_more_output() override;
   void when_first(std::uint32_t slot, net::Callback retry) override;
 
   void release_first();
@@ -122,7 +124,6 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   void recharge(std::size_t input);
   void end_input();
   void close_when_done();
-  void set_waiting(bool waiting);
   Rare& rare();
 
   Roster& roster_;
@@ -136,13 +137,13 @@ class Client : public routing::Sender, public backend::Receiver, net::Stream::Ha
   std::size_t pending_bytes_ = 0;
   std::size_t held_bytes_ = 0;
   std::size_t charge_ = 0;
+  net::Micros last_answered_ = 0;  // When the request that was last answered arrived.
   Window window_;
   const config::User* user_ = nullptr;
   std::unique_ptr<Rare> rare_;
   bool needs_login_ = false;
   bool holding_ = false;
   bool stalled_ = false;  // Input waits because the client was not ready.
-  bool waiting_ = false;
   bool spoke_ = false;
   bool last_requests_ = false;
   bool input_ended_ = false;

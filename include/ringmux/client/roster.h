@@ -39,6 +39,8 @@ class Roster {
   void apply(std::shared_ptr<const routing::Topology> topology);
   // Closes the clients that are at rest. With `hurry`, the others take no further requests.
   void wind_down(bool hurry);
+  // Wakes the client within about two milliseconds.
+  void wake_soon(Client& client);
   void drop_all();
 
   void charge(std::size_t& charge, std::size_t bytes) {
@@ -56,6 +58,8 @@ class Roster {
 
   // Whether this is the first time that the worker has seen the script since the last flush.
   bool is_new_script(std::string_view body);
+  // The result lasts until the next call.
+  std::span<const routing::Place> locate_all(std::span<const std::string_view> keys);
   void release_scratch();
 
   routing::Pool& pool() { return pool_; }
@@ -73,6 +77,7 @@ class Roster {
   void read_denied();
   void evict(const std::function<bool(const Client&)>& deserves, std::string_view why);
   void review_budget();
+  void wake_due();
 
   Lobby& lobby_;
   routing::Pool pool_;
@@ -88,6 +93,8 @@ class Roster {
   std::uint32_t last_number_ = 0;
   std::uint32_t last_tag_ = 0;
   net::Timer review_;
+  std::vector<Client*> to_wake_;
+  net::Timer wake_;
 };
 
 }  // namespace ringmux::client

@@ -83,6 +83,9 @@ class Loop {
   [[nodiscard]] Micros now() const { return now_; }
   void update_time();
 
+  // Runs the tasks early when there are many, while their bytes are still in the cache.
+  void flush_if_many();
+
   Pacer& pacer() { return pacer_; }
   // Every stream reads into this, and copies out only what its handler leaves.
   std::span<char> read_buffer();
@@ -92,6 +95,7 @@ class Loop {
   friend class Task;
   struct State;
 
+  void run_tasks();
   void end_turn();
   void run_posted();
 

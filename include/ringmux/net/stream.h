@@ -33,6 +33,8 @@ class Stream final : public Task {
     // These surround each flush, which schedule() asks for even when there is nothing to write.
     virtual void before_flush() {}
     virtual void after_flush() {}
+    // True skips a flush. The handler must then schedule another.
+    virtual bool expects_more_output() { return false; }
   };
 
   Stream(Loop& loop, Handler& handler) : Task(loop), handler_(&handler) {}

@@ -34,7 +34,7 @@ struct PoolState {
   // Workers call these, and the control thread acts.
   std::function<void(const std::string& server, const backend::Failure&)> report_failure;
   std::function<void()> report_redirect;
-  alignas(64) net::Quota connections;
+  net::Quota connections;  // Last, which keeps its writes off the cache line of `version`.
 };
 
 // What follows from a pool's config.

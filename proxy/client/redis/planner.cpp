@@ -116,9 +116,7 @@ resp::Plan Planner::plan() const {
   const resp::Args args = request_.args;
   switch (command_.action) {
     case resp::Action::kSplit: {
-      std::vector<routing::Place>& places = client_.roster().scratch().places;
-      places.clear();
-      for (const std::string_view key : keys_.names) places.push_back(pool_.locate(key));
+      const auto places = client_.roster().locate_all(keys_.names);
       if ((args.size() - 1) % command_.keys.step == 0) return resp::split(command_, args, places);
       // MSET with a value missing. The server has the words for that.
       return {&command_, {{places[0], std::string(request_.bytes)}}};

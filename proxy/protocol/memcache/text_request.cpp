@@ -197,7 +197,7 @@ class LineParser {
     std::ranges::replace(encoded, '=', 'A');
     std::string& key = request_.key_storage;
     if (unused > 2 || !absl::Base64Unescape(encoded, &key) || key.size() <= unused) return;
-    key.resize(key.size() - unused);
+    key.erase(key.size() - unused);
     request_.keys[0] = key;
   }
 

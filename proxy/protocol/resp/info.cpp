@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <map>
 
 #include "ringmux/protocol/resp/reply.h"
@@ -37,10 +39,8 @@ std::string totals(const Infos& infos, std::initializer_list<std::string_view> n
 
 std::string human_size(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{}B", bytes);
-  double size = static_cast<double>(bytes) / 1024;
-  std::string_view units = "KMGTPE";
-  for (; size >= 1024; size /= 1024) units.remove_prefix(1);
-  return fmt::format("{:.2f}{}", size, units[0]);
+  const int power = static_cast<int>(std::bit_width(bytes) - 1) / 10;
+  return fmt::format("{:.2f}{}", std::ldexp(bytes, -10 * power), "BKMGTPE"[power]);
 }
 
 std::string memory_section(const Infos& infos) {
