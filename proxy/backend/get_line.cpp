@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace ringmux::backend {
 
@@ -14,7 +15,10 @@ bool GetLine::add(const Call& call) {
   // If a repeated key missed and then hit, its one VALUE would be taken for the first's reply, and
   // that client would see the key vanish.
   std::uint8_t& seen = seen_on_[(absl::HashOf(call.key) + call.tag) % seen_on_.size()];
-  if (is_open() && seen == number_) return false;
+  if (seen == number_ &&
+      memmem(bytes_.data(), size_, call.key.data(), call.key.size()) != nullptr) {
+    return false;
+  }
   seen = number_;
   if (!is_open()) size_ = command_size_ = call.head.copy(bytes_.data(), call.head.size());
   bytes_[size_++] = ' ';

@@ -1,5 +1,7 @@
 #include "ringmux/net/buffer.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
@@ -11,10 +13,45 @@ namespace ringmux::net {
 namespace {
 
 constexpr std::size_t kBorrowFrom = 1 << 20;
-constexpr std::size_t kMuchMemory = 4 << 20;
+constexpr std::size_t kMuchMemory = 1 << 20;
 
 thread_local const std::shared_ptr<Buffer>* on_loan = nullptr;
 thread_local std::size_t freed_bytes = 0;
+
+// Faulting in fresh pages costs more than the rest of a huge message's trip, so each thread keeps
+// one huge block while such messages keep coming.
+class HugeSpare {
+ public:
+  static constexpr std::size_t kFrom = 2 << 20;
+
+  HugeSpare() = default;
+  HugeSpare(const HugeSpare&) = delete;
+  HugeSpare& operator=(const HugeSpare&) = delete;
+  ~HugeSpare() { drop(); }
+
+  // Empty unless it has room for `size`.
+  std::span<char> lend(std::size_t size) {
+    if (size < kFrom || size > block_.size()) return {};
+    lent_ = true;
+    return std::exchange(block_, {});
+  }
+
+  // No other is kept while one is out, or buffers could hold any amount more than they need.
+  void take_back(std::span<char> block, bool was_lent) {
+    lent_ = lent_ && !was_lent;
+    if (!lent_ && block.size() > block_.size() && block.size() <= kUpTo) std::swap(block, block_);
+    std::free(block.data());
+  }
+
+  void drop() { std::free(std::exchange(block_, {}).data()); }
+
+ private:
+  static constexpr std::size_t kUpTo = 128 << 20;
+  std::span<char> block_;
+  bool lent_ = false;
+};
+
+thread_local HugeSpare huge_spare;
 
 // A message must be most of its buffer, or it would pin far more memory than it is charged for.
 std::shared_ptr<Buffer> borrow(std::string_view bytes) {
@@ -31,7 +68,13 @@ bool take_freed_much() { return freed_bytes > kMuchMemory && std::exchange(freed
 
 Buffer::~Buffer() {
   if (capacity_ > 4096) freed_bytes += capacity_;
-  std::free(data_);
+  capacity_ >= HugeSpare::kFrom ? huge_spare.take_back({data_, capacity_}, is_spare_)
+                                : std::free(data_);
+}
+
+void return_freed_memory() {
+  huge_spare.drop();
+  malloc_trim(0);
 }
 
 char* Buffer::reserve(std::size_t size) {
@@ -40,9 +83,15 @@ char* Buffer::reserve(std::size_t size) {
     std::memmove(data_, data_ + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
-  if (capacity_ - end_ < size) {
+  if (capacity_ - end_ >= size) return data_ + end_;
+  const std::size_t capacity = std::max(end_ + size, 2 * capacity_);
+  if (const std::span<char> spare = huge_spare.lend(capacity); !spare.empty()) {
+    std::copy_n(data_, end_, spare.data());
+    std::free(std::exchange(data_, spare.data()));
+    capacity_ = spare.size();
+    is_spare_ = true;
+  } else {
     // realloc, because it grows a large block by remapping it rather than by copying.
-    const std::size_t capacity = std::max(end_ + size, 2 * capacity_);
     void* grown = std::realloc(data_, capacity);
     if (grown == nullptr) throw std::bad_alloc();
     data_ = static_cast<char*>(grown);

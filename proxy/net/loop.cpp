@@ -1,7 +1,5 @@
 #include "ringmux/net/loop.h"
 
-#include <malloc.h>
-
 #include <array>
 #include <optional>
 #include <system_error>
@@ -36,7 +34,7 @@ Loop::Loop() : state_(new State) {
   uv_async_init(handle(), &state_->wake,
                 [](uv_async_t* wake) { static_cast<Loop*>(wake->data)->run_posted(); });
   mailbox_->wake_ = &state_->wake;
-  state_->trim.emplace(*this, [] { malloc_trim(0); });
+  state_->trim.emplace(*this, return_freed_memory);
   update_time();
 }
 

@@ -37,6 +37,7 @@ class Buffer {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::size_t capacity_ = 0;
+  bool is_spare_ = false;
 };
 
 // While this lives, the containers below keep a large message that lies in `buffer` by reference.
@@ -120,5 +121,7 @@ class ByteQueue {
 
 // Whether this thread has freed much memory since it last asked.
 bool take_freed_much();
+// Gives it back to the system.
+void return_freed_memory();
 
 }  // namespace ringmux::net
