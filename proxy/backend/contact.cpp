@@ -55,6 +55,11 @@ void Contact::on_failure(std::uint32_t, const Failure& failure) {
   outcome({}, &failure);
 }
 
+void Contact::hang_up_if_silent(std::chrono::milliseconds time) {
+  if (link_.is_idle() || link_.silence() < net::micros(time)) return;
+  link_.abort({Failure::kTimeout, endpoint().label, "Connection timed out"});
+}
+
 void Contact::resolve() {
   if (resolving_ || site_->loop.now() < next_lookup_) return;
   resolving_ = true;

@@ -12,6 +12,7 @@ namespace resp = protocol::resp;
 using namespace std::chrono_literals;
 
 constexpr auto kCheckWhileDown = 200ms;
+constexpr auto kSilenceWhileDown = 600ms;
 constexpr auto kCheckReplication = 1s;
 constexpr auto kCheckName = 15s;
 // How long a server that has just failed a worker has to answer, before it is taken to be down.
@@ -25,10 +26,7 @@ Probe::Probe(net::Loop& loop, Endpoint endpoint, std::function<void()> on_change
     : loop_(loop),
       on_change_(std::move(on_change)),
       next_check_(loop, [this] { check(); }),
-      deadline_(loop,
-                [this] {
-                  mark_down({Failure::kTimeout, contact_.endpoint().label, "Connection timed out"});
-                }),
+      deadline_(loop, [this] { on_deadline(); }),
       contact_(loop, std::move(endpoint), [this] { check_soon(); }) {
   check_soon();
 }
@@ -59,6 +57,7 @@ void Probe::check() {
   contact_.resolve();
   if (checking_ || contact_.awaits_first_lookup()) return;
   checking_ = true;
+  if (down_) deadline_.start(kBenefitOfDoubt);
   if (facts_generation_ != contact_.generation()) ask_facts();
   if (watch_replication_) ask_replication();
   const bool redis = contact_.endpoint().access.protocol == config::Protocol::kRedis;
@@ -137,6 +136,13 @@ void Probe::on_pong(std::string_view reply, const Failure* failure) {
   failures_ = 0;
   next_check_.start(watch_replication_ ? kCheckReplication : kCheckName);
   if (std::exchange(changed_, false)) on_change_();
+}
+
+// A check of a server that is down may hang on a connection that the network has forgotten.
+void Probe::on_deadline() {
+  deadline_.start(kBenefitOfDoubt);
+  if (down_) return contact_.hang_up_if_silent(kSilenceWhileDown);
+  mark_down({Failure::kTimeout, contact_.endpoint().label, "Connection timed out"});
 }
 
 void Probe::mark_down(const Failure& failure) {

@@ -11,6 +11,8 @@ namespace {
 
 // Input or output up to this size never makes a client wait.
 constexpr std::size_t kSmallBacklog = 256 << 10;
+// Requests that cannot be sent yet are better left with the kernel.
+constexpr std::size_t kReadAhead = 32 << 10;
 constexpr std::size_t kLeastInputShare = 4 << 10;
 
 }  // namespace
@@ -152,8 +154,8 @@ std::size_t Client::input_room() {
   const std::size_t unused = stream().unused();
   if (!roster_.budget().exceeded()) {
     // A blocked client is read so that we see it leave.
-    const bool wanted = unused < kSmallBacklog || !stalled_ || is_output_bound() || is_blocked();
-    return wanted ? SIZE_MAX : 0;
+    if (!stalled_ || is_output_bound() || is_blocked()) return SIZE_MAX;
+    return unused < kReadAhead ? kReadAhead : 0;
   }
   const std::size_t share = std::clamp(roster_.input_share(), kLeastInputShare, kSmallBacklog);
   if (unused + transaction_bytes() < share) return share;

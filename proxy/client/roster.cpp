@@ -161,8 +161,11 @@ void Roster::review_budget() {
   const std::size_t limit = budget_->limit;
   std::size_t crowd = 0;
   for (const auto& client : clients_) crowd += std::min(client->unread_bytes(), limit / 32);
-  const auto is_stuck = [crowded = crowd > limit / 2](const Client& client) {
-    return client.is_stuck(crowded && client.unread_bytes() > 0 ? kPatienceWithCrowd : kPatience);
+  const bool far_over = std::cmp_greater(budget_->used(), limit + limit / 8);
+  const net::Micros for_readers =
+      crowd <= limit / 2 ? kPatience : kPatienceWithCrowd / (far_over ? 10 : 1);
+  const auto is_stuck = [for_readers](const Client& client) {
+    return client.is_stuck(client.unread_bytes() > 0 ? for_readers : kPatience);
   };
   if (budget_->exceeded()) evict(is_stuck, "it makes no progress");
   for (const auto& client : clients_) {

@@ -93,7 +93,7 @@ def test_clients_see_nothing_of_resharding_to_a_new_node_and_back(lab, cluster):
     assert one.errors + other.errors == []
 
 
-def test_writes_resume_when_a_replica_takes_over_from_the_seed(lab, cluster, record_property):
+def test_writes_resume_when_a_replica_takes_over_from_the_seed(lab, cluster):
     replica = cluster.add_replica(cluster.primaries[0])
     proxy = lab.proxy({"p": cluster.pool()})
     (key,) = cluster.keys_on(0)
@@ -103,7 +103,7 @@ def test_writes_resume_when_a_replica_takes_over_from_the_seed(lab, cluster, rec
         wait_for(lambda: replica.call("ROLE")[0] == b"master", timeout=40)
         promoted = time.monotonic()
         wait_for(lambda: load.succeeded_at[key] > promoted, every=0.001)
-        record_property("seconds_after_promotion", time.monotonic() - promoted)
+        print(f"ms after the promotion: {1000 * (time.monotonic() - promoted):.1f}")
     assert not [error for error in load.errors if error.startswith(("MOVED", "ASK"))]
     assert proxy.connect().call("GET", key) == replica.call("GET", key)
 

@@ -280,6 +280,23 @@ def test_connections_on_both_sides_have_keepalive(lab):
     )
 
 
+def test_a_server_serves_again_within_a_second_of_a_partition(lab):
+    proxy, relay, wire = start_relayed(lab, RESP2, timeout=3000)
+    forgotten = set()
+
+    def swallow(_):
+        forgotten.add(threading.current_thread())
+        return []
+
+    relay.on_request = swallow
+    assert "Connection timed out" in wire.call("GET", "key")
+    wait_for(lambda: proxy.metric("server_up") == 0)
+    relay.on_request = lambda data: [] if threading.current_thread() in forgotten else [data]
+    began = time.monotonic()
+    wait_until_served(RESP2, wire, "key")
+    at_most("ms to serve again", 1000 * (time.monotonic() - began), 1000)
+
+
 @pytest.mark.heavy
 def test_a_link_that_was_silently_dropped_is_found_out_while_idle(lab):
     proxy, relay, wire = start_relayed(lab, RESP2, timeout=300)

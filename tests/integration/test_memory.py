@@ -39,6 +39,7 @@ def start_with_large_value(lab, dialect):
 
 
 @in_every_dialect
+@pytest.mark.alone
 def test_clients_that_never_read_stay_inside_the_budget_and_delay_nobody(lab, dialect):
     proxy, bystander = start_with_large_value(lab, dialect)
     readers = connect_many(lab, proxy, dialect, 50)
@@ -117,6 +118,7 @@ def flood_frozen_server(lab, dialect, clients, size):
 
 
 @in_every_dialect
+@pytest.mark.alone
 def test_writes_to_a_frozen_server_wait_in_their_clients(lab, dialect):
     flood_frozen_server(lab, dialect, clients=10, size=100_000)
 
@@ -124,6 +126,7 @@ def test_writes_to_a_frozen_server_wait_in_their_clients(lab, dialect):
 @pytest.mark.heavy
 @in_both_protocols
 @pytest.mark.parametrize(("clients", "size"), [(500, 1_000_000), (5000, 100_000), (500, 1000)])
+@pytest.mark.alone
 def test_a_crowd_that_writes_to_a_frozen_server_stays_bounded(lab, dialect, clients, size):
     flood_frozen_server(lab, dialect, clients, size)
 

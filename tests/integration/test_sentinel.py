@@ -3,6 +3,7 @@ import time
 import pytest
 
 from harness.counting import Counting
+from harness.pressure import at_most
 from harness.process import wait_for
 from harness.topologies import QUICK_SYNC, Sentinel, info, replica_of, sentinel_pool
 
@@ -13,7 +14,7 @@ def knows_replica(sentinel):
 
 
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
-def test_writes_resume_when_sentinel_replaces_a_lost_primary(lab, fault, record_property):
+def test_writes_resume_when_sentinel_replaces_a_lost_primary(lab, fault):
     primaries = [lab.redis(*QUICK_SYNC) for _ in range(2)]
     replica = replica_of(lab, primaries[0])
     sentinel = lab.start(Sentinel(lab.folder(), primaries, password="watcher"))
@@ -35,8 +36,7 @@ def test_writes_resume_when_sentinel_replaces_a_lost_primary(lab, fault, record_
         wait_for(lambda: hit.succeeded_at[failing] > announced, every=0.001)
         recovery = time.monotonic() - announced
 
-    record_property("seconds_after_announcement", recovery)
-    assert recovery < 0.5
+    at_most("ms after the announcement", 1000 * recovery, 500)
     assert not spared.errors
     assert all(error.startswith("ERR server s0") for error in hit.errors)
     assert replica.call("GET", failing) == proxy.connect().call("GET", failing)

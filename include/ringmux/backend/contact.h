@@ -24,6 +24,8 @@ class Contact final : Receiver {
   // Looks the name up again, at most once a second. A failed lookup keeps the old addresses.
   void resolve();
   void set_access(const Access& access);
+  // Fails the questions that wait if the server has said nothing for `time`.
+  void hang_up_if_silent(std::chrono::milliseconds time);
   // Another link to the same server.
   [[nodiscard]] std::unique_ptr<Link> open_link() const;
 

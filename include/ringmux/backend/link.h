@@ -52,6 +52,7 @@ class Link final : net::Stream::Handler {
   [[nodiscard]] std::size_t unsent_bytes() const { return held_back_.size() + stream_.queued(); }
   // How long no byte has moved in either direction.
   [[nodiscard]] net::Micros standstill() const { return site_->loop.now() - stream_.last_active(); }
+  [[nodiscard]] net::Micros silence() const { return site_->loop.now() - progress_at_; }
   // Changes whenever the connection, and so all state on the server, is lost.
   [[nodiscard]] std::uint32_t generation() const { return generation_; }
 
@@ -84,7 +85,6 @@ class Link final : net::Stream::Handler {
   void on_timer();
   bool large_request_advanced();
   void fail(Failure::Kind kind, std::string cause, metrics::Counter& counter);
-  [[nodiscard]] net::Micros silence() const { return site_->loop.now() - progress_at_; }
 
   std::shared_ptr<Site> site_;
   Lane lane_;

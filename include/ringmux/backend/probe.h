@@ -47,6 +47,7 @@ class Probe {
   void ask_facts();
   void ask_replication();
   void on_pong(std::string_view reply, const Failure* failure);
+  void on_deadline();
   void mark_down(const Failure& failure);
 
   net::Loop& loop_;

@@ -27,10 +27,10 @@ def replica_of(lab, primary):
 
 
 class Sentinel(Redis):
-    def __init__(self, folder, primaries, quorum=1, password=None):
+    def __init__(self, folder, primaries, quorum=1, password=None, settings=()):
         super().__init__(folder)
         self.password = password
-        lines = [f"bind {HOST}", f"port {self.port}", f"dir {folder}"]
+        lines = [f"bind {HOST}", f"port {self.port}", f"dir {folder}", *settings]
         lines += [f"requirepass {password}"] if password else []
         for i, primary in enumerate(primaries):
             lines += [
