@@ -13,6 +13,10 @@ endif()
 option(RINGMUX_TESTS "Build the tests and the load generator" OFF)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC's own limit runs out before it has inlined the request path.
+  add_compile_options(--param=inline-unit-growth=200 -fno-plt)
+endif()
 add_compile_definitions(RINGMUX_VERSION="${PROJECT_VERSION}")
 
 find_package(PkgConfig REQUIRED)
