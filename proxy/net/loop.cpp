@@ -99,6 +99,7 @@ void Loop::end_turn() {
     for (const Callback& callback : std::exchange(deferred_, {})) callback();
   }
   if (take_freed_much()) state_->trim->start_unless_running(std::chrono::seconds(1));
+  update_time();
   std::this_thread::sleep_for(pacer_.end_turn(now_));
 }
 

@@ -161,7 +161,7 @@ void Stream::on_read(std::ptrdiff_t size, const char* data) {
 
   last_active_ = loop().now();
   const std::string_view bytes(data, size);
-  loop().pacer().note_read();
+  loop().pacer().note_read(last_active_);
   if (tls_) return receive_sealed(bytes);
   if (!input_) {
     const Handle* const handle = handle_;

@@ -1,7 +1,7 @@
-// Pauses a loop between turns under load, so that each read and write carries more.
+// Spaces a busy loop's turns, so that each read and write carries more.
 //
 // That is worth it only when many requests of several clients are in flight, for then they queue at
-// the servers anyway. The pause is a small part of the time that they already take.
+// the servers anyway. The spacing is a part of the time that they already take.
 #pragma once
 
 #include <algorithm>
@@ -10,34 +10,42 @@
 
 namespace ringmux::net {
 
+// Times are in microseconds.
 class Pacer {
  public:
   // A request was answered. Only finished waits count, so clients that are stuck on a frozen server
   // slow nobody else.
   void note_wait(std::uint64_t micros, bool last_of_its_client) {
     micros = std::min(micros, kLongestWait);
-    ++requests_;
-    requests_waited_ += micros;
-    if (last_of_its_client) clients_waited_ += micros;
+    ++period_.requests;
+    period_.requests_waited += micros;
+    if (last_of_its_client) period_.clients_waited += micros;
   }
-  void note_read() { ++reads_; }
+  void note_read(std::uint64_t now) {
+    if (turn_start_ == 0) turn_start_ = now;
+  }
 
-  [[nodiscard]] bool is_batching() const { return pause_.count() > 0; }
-  // Returns how long to pause. `now` is in microseconds.
+  [[nodiscard]] bool is_batching() const { return step_ > 0; }
+  // Returns how long to pause.
   std::chrono::microseconds end_turn(std::uint64_t now);
 
  private:
   static constexpr std::uint64_t kLongestWait = 20'000;
 
-  void review(std::uint64_t period);
+  struct Period {
+    std::uint64_t start = 0;
+    std::uint64_t worked = 0;
+    std::uint64_t requests = 0;
+    std::uint64_t requests_waited = 0;
+    std::uint64_t clients_waited = 0;
+  };
 
-  std::uint64_t period_start_ = 0;
-  std::uint64_t requests_ = 0;
-  std::uint64_t requests_waited_ = 0;
-  std::uint64_t clients_waited_ = 0;
+  void review(std::uint64_t now);
+
+  Period period_;
   std::uint64_t crowded_periods_ = 0;
-  std::uint64_t reads_ = 0;
-  std::chrono::microseconds pause_{0};
+  std::uint64_t turn_start_ = 0;  // 0 until the turn has read something.
+  std::uint64_t step_ = 0;        // The longest pause. 0 unless batching.
 };
 
 }  // namespace ringmux::net
