@@ -87,7 +87,10 @@ void Probe::ask_facts() {
     return;
   }
   contact_.ask({"INFO", "server"}, unless_failed([this](std::string_view reply) {
-                 facts_.version = resp::info_field(resp::text(reply), "redis_version");
+                 const std::string_view info = resp::text(reply);
+                 facts_.version = resp::info_field(info, "redis_version");
+                 facts_.valkey_9 =
+                     !protocol::is_older(resp::info_field(info, "valkey_version"), "9");
                }));
   const auto ask_setting = [&](std::string_view name, auto& fact) {
     contact_.ask({"CONFIG", "GET", name}, unless_failed([name, &fact](std::string_view reply) {

@@ -211,9 +211,10 @@ void Monitor::gather_facts(Topology& topology) {
   for (const auto& [name, server] : servers_) {
     if (!server.probe) continue;
     const backend::ServerFacts& one = server.probe->facts();
-    if (!one.version.empty() &&
-        (all.version.empty() || protocol::is_older(one.version, all.version))) {
-      all.version = one.version;
+    if (!one.version.empty()) {
+      const bool first = all.version.empty();
+      if (first || protocol::is_older(one.version, all.version)) all.version = one.version;
+      all.valkey_9 = one.valkey_9 && (first || all.valkey_9);
     }
     lower(all.databases, one.databases);
     // Redis closes the link for a value that is too long, but memcached only refuses it.

@@ -55,7 +55,8 @@ TOLERATED = [
     b"MULTI\r\nEXEC now\r\nEXEC\r\n",
     b"SELECT 16\r\nSELECT -1\r\nSELECT a\r\nSELECT 01\r\n",
     b"HELLO x\r\nHELLO 1\r\nHELLO 3 x\r\nHELLO 3 AUTH a\r\nHELLO 3 SETNAME 'a b'\r\nGET none\r\n",
-    b"AUTH a\r\nAUTH a b\r\nAUTH default b\r\nAUTH a b c\r\nACL WHOAMI\r\nROLE\r\n",
+    # Redis 8 omits a failed login's reply if others wait to be sent, so that one comes first.
+    b"AUTH a b\r\nAUTH a\r\nAUTH default b\r\nAUTH a b c\r\nACL WHOAMI\r\nROLE\r\n",
     b"CLIENT REPLY OFF\r\nINCR n\r\nMGET a b c\r\nnosuch\r\nCLIENT REPLY ON\r\nGET n\r\n",
     b"CLIENT LIST x\r\nCLIENT LIST TYPE x\r\nCLIENT LIST ID x\r\n",
     b"SUBSCRIBE a\r\nPING\r\nRESET\r\nPING\r\nMULTI\r\nRESET\r\nEXEC\r\n",
@@ -73,7 +74,6 @@ FATAL = [
     b"*1\r\n$536870913\r\n",
     b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$18446744073709551619\r\n",
     b'ECHO "open\r\n',
-    b"ECHO 'a'b\r\n",
     b"a" * (65536 + 1),
 ]
 
@@ -95,6 +95,12 @@ def test_a_protocol_error_closes_its_sender_alone_after_the_earlier_replies(lab)
         assert b"-ERR Protocol error" in answer
         assert bystander.call("MGET", "a", "b", "c") == [None] * 3
     assert proxy.metric("server_errors_total") == 0
+
+
+def test_text_after_a_closing_quote_is_joined_or_refused_as_the_server_would(lab):
+    proxy, single = lab.sharded("redis"), lab.redis()
+    for data in (b"ECHO 'a'b\r\nQUIT\r\n", b"ECHO \"a\"b\"c d\"'e'\r\nQUIT\r\n"):
+        assert exchange(proxy, data) == exchange(single, data), data
 
 
 def test_a_client_that_half_closes_still_gets_its_replies(lab):

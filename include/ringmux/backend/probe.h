@@ -14,6 +14,7 @@ struct ServerFacts {
   std::string version;
   std::uint32_t databases = 0;
   std::size_t longest_value = 0;
+  bool valkey_9 = false;  // Or later. Its `version` is that of the Redis it came from.
   bool operator==(const ServerFacts&) const = default;
 };
 

@@ -50,8 +50,9 @@ const resp::Command* RedisClient::find_command(Args args) const {
 }
 
 std::size_t RedisClient::dispatch(std::string_view data) {
-  resp::Limits limits;
-  if (const std::size_t known = pool().topology().facts.longest_value) limits.longest_value = known;
+  const backend::ServerFacts& facts = pool().topology().facts;
+  resp::Limits limits{.joins_quoted = facts.valkey_9};
+  if (facts.longest_value != 0) limits.longest_value = facts.longest_value;
   Request& request = roster().scratch().resp;
   std::size_t used = 0;
   while (used < data.size() && is_ready()) {
@@ -106,7 +107,8 @@ bool RedisClient::admit(const Command* command, Args args) {
       finish();
       return false;
     }
-    return turn_down(Reason::kUnknownCommand, resp::unknown_command_message(args));
+    return turn_down(Reason::kUnknownCommand,
+                     resp::unknown_command_message(args, redis_version(pool())));
   }
   if (command->action == resp::Action::kContainer && args.size() > 1) {
     return turn_down(Reason::kUnknownCommand, resp::unknown_subcommand_message(args));

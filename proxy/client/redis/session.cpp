@@ -266,7 +266,10 @@ void RedisClient::list_clients(Args args) {
     std::unordered_set<std::uint64_t> ids;
     for (const std::string_view arg : args.subspan(1)) {
       const auto id = resp::to_integer(arg);
-      if (!id) return reply("-ERR Invalid client ID\r\n");
+      if (!id) {
+        return reply(pool().topology().facts.valkey_9 ? kSyntaxError
+                                                      : "-ERR Invalid client ID\r\n");
+      }
       ids.insert(*id);
     }
     wanted = [ids](const RedisClient& other) { return ids.contains(other.id_); };

@@ -88,7 +88,10 @@ const Command* find_command(Args args) {
 AnnouncedCommands::AnnouncedCommands(std::string_view command_reply)
     : rows_(parse_announced(command_reply, names_)), index_(rows_) {}
 
-std::string unknown_command_message(Args args) {
+std::string unknown_command_message(Args args, std::string_view version) {
+  if (args.size() == 1 && !is_older(version, "8.6")) {
+    return fmt::format("ERR unknown command '{}'", clipped(args[0]));
+  }
   std::string shown;
   for (const std::string_view arg : args.subspan(1)) {
     if (shown.size() >= kLongestName) break;

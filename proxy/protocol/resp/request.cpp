@@ -37,31 +37,41 @@ char take_quoted(std::string_view& rest) {
   return known == std::string_view::npos ? c : "\n\r\t\b\a"[known];
 }
 
+// Moves the quoted text that starts `rest` to the end of `word`. False if its quote stays open.
+bool take_quotation(std::string_view& rest, std::string& word) {
+  const char quote = rest[0];
+  rest.remove_prefix(1);
+  while (!rest.empty() && rest[0] != quote) {
+    if (quote == '"') {
+      word += take_quoted(rest);
+    } else {
+      if (rest.starts_with("\\'")) rest.remove_prefix(1);
+      word += rest[0];
+      rest.remove_prefix(1);
+    }
+  }
+  if (rest.empty()) return false;
+  rest.remove_prefix(1);
+  return true;
+}
+
 // Splits a line as redis-cli would. Returns nothing if its quotes do not balance.
-std::optional<std::vector<std::string>> split_inline(std::string_view rest) {
-  const auto at_space = [&rest] { return std::isspace(static_cast<unsigned char>(rest[0])) != 0; };
+std::optional<std::vector<std::string>> split_inline(std::string_view rest, bool joins_quoted) {
+  const auto at_word = [&rest] {
+    return !rest.empty() && std::isspace(static_cast<unsigned char>(rest[0])) == 0;
+  };
   std::vector<std::string> words;
   while (true) {
-    while (!rest.empty() && at_space()) rest.remove_prefix(1);
+    while (!rest.empty() && !at_word()) rest.remove_prefix(1);
     if (rest.empty()) return words;
-    std::string& word = words.emplace_back(rest.substr(0, rest.find_first_of(" \t\r\n\"'")));
-    rest.remove_prefix(word.size());
-    if (rest.empty() || at_space()) continue;
-
-    const char quote = rest[0];
-    rest.remove_prefix(1);
-    while (!rest.empty() && rest[0] != quote) {
-      if (quote == '"') {
-        word += take_quoted(rest);
-      } else {
-        if (rest.starts_with("\\'")) rest.remove_prefix(1);
-        word += rest[0];
-        rest.remove_prefix(1);
-      }
+    std::string& word = words.emplace_back();
+    while (at_word()) {
+      const std::string_view plain = rest.substr(0, rest.find_first_of(" \t\r\n\"'"));
+      word += plain;
+      rest.remove_prefix(plain.size());
+      if (!at_word()) break;
+      if (!take_quotation(rest, word) || (at_word() && !joins_quoted)) return std::nullopt;
     }
-    if (rest.empty()) return std::nullopt;
-    rest.remove_prefix(1);
-    if (!rest.empty() && !at_space()) return std::nullopt;
   }
 }
 
@@ -75,7 +85,7 @@ std::optional<std::int64_t> to_integer(std::string_view text) {
 Framing RequestFramer::frame(std::string_view data, const Limits& limits, Request& request) {
   request.args.clear();
   if (data.empty()) return Framing::kIncomplete;
-  if (data[0] != '*') return frame_inline(data, request);
+  if (data[0] != '*') return frame_inline(data, limits, request);
   if (scanned_ != 0) {
     // The input has moved since, so a request that came in parts is walked once more when whole.
     const Framing rest = frame_array(data, limits, request);
@@ -139,14 +149,14 @@ Framing RequestFramer::respell(Args args, std::size_t size, Request& request) {
   return framing;
 }
 
-Framing RequestFramer::frame_inline(std::string_view data, Request& request) {
+Framing RequestFramer::frame_inline(std::string_view data, const Limits& limits, Request& request) {
   const std::size_t end = data.substr(0, kLongestInline + 2).find('\n', std::exchange(scanned_, 0));
   if (end == std::string_view::npos) {
     if (data.size() > kLongestInline) return refuse(request, "too big inline request");
     scanned_ = data.size();
     return Framing::kIncomplete;
   }
-  const auto words = split_inline(data.substr(0, end));
+  const auto words = split_inline(data.substr(0, end), limits.joins_quoted);
   if (!words) return refuse(request, "unbalanced quotes in request");
   return respell(std::vector<std::string_view>(words->begin(), words->end()), end + 1, request);
 }

@@ -129,7 +129,7 @@ class AnnouncedCommands {
 };
 
 // Redis's wording for requests that name no command, or have the wrong number of arguments.
-std::string unknown_command_message(Args args);
+std::string unknown_command_message(Args args, std::string_view version);
 std::string unknown_subcommand_message(Args args);
 std::string arity_message(std::string_view name);
 

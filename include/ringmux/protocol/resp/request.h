@@ -16,7 +16,8 @@ using Args = std::span<const std::string_view>;
 
 struct Limits {
   std::size_t longest_value = 512 << 20;
-  bool logged_in = true;  // Until then, Redis's own tight limits apply.
+  bool logged_in = true;      // Until then, Redis's own tight limits apply.
+  bool joins_quoted = false;  // Inline 'a'b is one word, as in Valkey 9, rather than an error.
 };
 
 // One request. Its views last until the input or this object is next used.
@@ -35,7 +36,7 @@ class RequestFramer {
 
  private:
   Framing frame_array(std::string_view data, const Limits& limits, Request& request);
-  Framing frame_inline(std::string_view data, Request& request);
+  Framing frame_inline(std::string_view data, const Limits& limits, Request& request);
   Framing respell(Args args, std::size_t size, Request& request);
 
   std::uint32_t scanned_ = 0;
