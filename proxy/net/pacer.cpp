@@ -13,12 +13,10 @@ constexpr std::uint64_t kSeveralClients = 2;
 constexpr std::uint64_t kBusyPercent = 20;
 // So does one hiccup at a server, but not for long.
 constexpr std::uint64_t kPeriodsBeforeBatching = 3;
-// A pause is one step at most, and shorter when the turn has taken most of its steps itself.
-constexpr std::uint64_t kStepsPerWait = 5;
-constexpr std::uint64_t kStepsPerTurn = 3;
-constexpr std::uint64_t kLongestPause = 200;
+constexpr std::uint64_t kTurnsPerWait = 2;
+constexpr std::uint64_t kWidestSpacing = 500;
 // A shorter one saves less than going to sleep and waking costs.
-constexpr std::uint64_t kShortestPause = 20;
+constexpr std::uint64_t kShortestPause = 40;
 
 }  // namespace
 
@@ -30,9 +28,9 @@ void Pacer::review(std::uint64_t now) {
                        past.clients_waited > kSeveralClients * length &&
                        100 * past.worked > kBusyPercent * length;
   crowded_periods_ = crowded ? crowded_periods_ + 1 : 0;
-  step_ = crowded_periods_ < kPeriodsBeforeBatching
-              ? 0
-              : std::min(past.requests_waited / past.requests / kStepsPerWait, kLongestPause);
+  spacing_ = crowded_periods_ < kPeriodsBeforeBatching
+                 ? 0
+                 : std::min(past.requests_waited / past.requests / kTurnsPerWait, kWidestSpacing);
 }
 
 std::chrono::microseconds Pacer::end_turn(std::uint64_t now) {
@@ -40,9 +38,7 @@ std::chrono::microseconds Pacer::end_turn(std::uint64_t now) {
   const std::uint64_t worked = now - std::exchange(turn_start_, 0);
   period_.worked += worked;
   if (now - period_.start >= kPeriod) review(now);
-  const std::uint64_t turn = kStepsPerTurn * step_;
-  const std::uint64_t pause = std::min(step_, turn - std::min(worked, turn));
-  return std::chrono::microseconds(pause < kShortestPause ? 0 : pause);
+  return std::chrono::microseconds(worked + kShortestPause <= spacing_ ? spacing_ - worked : 0);
 }
 
 }  // namespace ringmux::net

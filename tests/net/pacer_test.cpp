@@ -34,14 +34,15 @@ class PacerTest : public testing::Test {
   std::uint64_t now_ = 1'000'000;
 };
 
-TEST_F(PacerTest, ACrowdPausesForAFifthOfItsWait) { EXPECT_EQ(pause_after({}), 100); }
+TEST_F(PacerTest, ACrowdSpacesTurnsByHalfItsWait) { EXPECT_EQ(pause_after({}), 100); }
 
-TEST_F(PacerTest, APauseIsBoundedHoweverSlowTheServersAre) {
-  EXPECT_EQ(pause_after({.wait = 1500, .work = 350}), 200);
+TEST_F(PacerTest, TheSpacingIsBoundedHoweverSlowTheServersAre) {
+  EXPECT_EQ(pause_after({.wait = 1500, .work = 350}), 150);
 }
 
 TEST_F(PacerTest, ALongTurnShortensThePauseAndThenEndsIt) {
-  EXPECT_EQ(pause_after({.work = 250}), 50);
+  EXPECT_EQ(pause_after({.work = 200}), 50);
+  EXPECT_EQ(pause_after({.work = 230}), 0);
   EXPECT_EQ(pause_after({.work = 400}), 0);
 }
 

@@ -25,7 +25,7 @@ class Pacer {
     if (turn_start_ == 0) turn_start_ = now;
   }
 
-  [[nodiscard]] bool is_batching() const { return step_ > 0; }
+  [[nodiscard]] bool is_batching() const { return spacing_ > 0; }
   // Returns how long to pause.
   std::chrono::microseconds end_turn(std::uint64_t now);
 
@@ -45,7 +45,7 @@ class Pacer {
   Period period_;
   std::uint64_t crowded_periods_ = 0;
   std::uint64_t turn_start_ = 0;  // 0 until the turn has read something.
-  std::uint64_t step_ = 0;        // The longest pause. 0 unless batching.
+  std::uint64_t spacing_ = 0;     // From the start of one turn to the start of the next.
 };
 
 }  // namespace ringmux::net
