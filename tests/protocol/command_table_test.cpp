@@ -117,6 +117,16 @@ TEST(CommandTable, FindsEachRowByItsOwnName) {
   }
 }
 
+TEST(CommandTable, WordsAnUnknownCommandAsTheServersVersionDoes) {
+  const std::vector<std::string_view> alone{"x"};
+  const std::vector<std::string_view> with_argument{"x", "y"};
+  EXPECT_EQ(resp::unknown_command_message(alone, "7.0.15"),
+            "ERR unknown command 'x', with args beginning with: ");
+  EXPECT_EQ(resp::unknown_command_message(alone, "8.10.0"), "ERR unknown command 'x'");
+  EXPECT_EQ(resp::unknown_command_message(with_argument, "8.6.1"),
+            "ERR unknown command 'x', with args beginning with: 'y' ");
+}
+
 TEST(CommandTable, OffersReplicasNoWrite) {
   for (const resp::Command& row : resp::commands()) {
     EXPECT_FALSE(row.has(resp::kWrite) && row.has(resp::kReplicaRead)) << row.name;

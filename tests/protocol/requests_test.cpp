@@ -35,6 +35,14 @@ TEST(RespRequests, InlineCommandsFollowQuotesAndEscapes) {
   expect_resp("GET \"a\r\n", {"ERR Protocol error: unbalanced quotes in request", kClosed});
 }
 
+TEST(RespRequests, TextAfterAClosingQuoteIsJoinedOnlyForValkey) {
+  expect_resp("GET 'a'b\r\n", {"ERR Protocol error: unbalanced quotes in request", kClosed});
+  resp::Request request;
+  ASSERT_EQ(resp::RequestFramer().frame("GET 'a'b\"c d\"\r\n", {.joins_quoted = true}, request),
+            Framing::kComplete);
+  EXPECT_EQ(request.args, (std::vector<std::string_view>{"GET", "abc d"}));
+}
+
 TEST(RespRequests, AValueWithoutItsCrlfIsForwardedWithOne) {
   expect_resp("*2\r\n$1\r\naxx$1\r\nb\r\n", {"a|b"});
 }
