@@ -1,6 +1,7 @@
 #include "ringmux/config/document.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -42,7 +43,11 @@ class TreeBuilder : public YAML::EventHandler {
   explicit TreeBuilder(std::string file) : file_(std::move(file)) {}
 
   Node build(const std::string& source) {
-    std::istringstream stream(source);
+    // A lone CR ends a line in YAML, but yaml-cpp would let a comment swallow the next line. The CR
+    // of UTF-16, which has a NUL beside it, is left for yaml-cpp to decode.
+    const bool utf16 = source.find('\0') != std::string::npos;
+    std::istringstream stream(utf16 ? source
+                                    : absl::StrReplaceAll(source, {{"\r\n", "\n"}, {"\r", "\n"}}));
     try {
       YAML::Parser parser(stream);
       for (int documents = 0; parser.HandleNextDocument(*this); ++documents) {

@@ -208,6 +208,8 @@ TEST_F(Load, AFileMeansTheSameHoweverItIsSaved) {
   for (const char* text : {
            "\xEF\xBB\xBFp:\r\n  listen: h:1\r\n  redis: True\r\n  hash_tag: {}\r\n"
            "  timeout: 010\r\n  servers:\r\n  - h:2:1 a\r\n",
+           "# remark\rp:\r listen: h:1\r redis: on\n hash_tag: {} # remark\r timeout: 10\r"
+           " servers: [h:2:1 a]\r",
            "---\n# remark\np:  # remark\n listen: 'h:1' \n redis: \"yes\"\n\n hash_tag: '{}'\n"
            " timeout: \"10\"\n servers: [\"h:2:1 a\"]\n...\n",
            "base: &base {redis: on, timeout: 99}\nmore: &more {redis: no, hash_tag: {}}\n"
