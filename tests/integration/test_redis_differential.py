@@ -99,7 +99,7 @@ def test_a_protocol_error_closes_its_sender_alone_after_the_earlier_replies(lab)
 
 def test_text_after_a_closing_quote_is_joined_or_refused_as_the_server_would(lab):
     proxy, single = lab.sharded("redis"), lab.redis()
-    for data in (b"ECHO 'a'b\r\nQUIT\r\n", b"ECHO \"a\"b\"c d\"'e'\r\nQUIT\r\n"):
+    for data in (b"ECHO 'a'b\r\nQUIT\r\n", b'ECHO "a"b"c d"\'e\'\r\nQUIT\r\n'):
         assert exchange(proxy, data) == exchange(single, data), data
 
 
