@@ -99,8 +99,12 @@ def test_a_protocol_error_closes_its_sender_alone_after_the_earlier_replies(lab)
 
 def test_text_after_a_closing_quote_is_joined_or_refused_as_the_server_would(lab):
     proxy, single = lab.sharded("redis"), lab.redis()
+    bystander = lab.keep(proxy.connect())
     for data in (b"ECHO 'a'b\r\nQUIT\r\n", b'ECHO "a"b"c d"\'e\'\r\nQUIT\r\n'):
+        data = b"MGET a b c\r\n" + data
         assert exchange(proxy, data) == exchange(single, data), data
+        assert bystander.call("MGET", "a", "b", "c") == [None] * 3
+    assert proxy.metric("server_errors_total") == 0
 
 
 def test_a_client_that_half_closes_still_gets_its_replies(lab):
