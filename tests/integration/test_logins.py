@@ -206,3 +206,12 @@ def test_no_secret_appears_anywhere(lab):
     seen += [proxy.http(path) for path in ("/", "/metrics", "/status.json")]
     proxy.close()
     assert [text for text in (*seen, proxy.log()) if "sesame" in text] == []
+
+
+def test_errors_before_login_do_not_tell_the_servers_version(lab):
+    with lab.sharded("redis", users=[{"name": "default", "password": "p"}]).connect() as wire:
+        wire.send(b"nosuch\r\nECHO 'a'b\r\nQUIT\r\n")
+        assert wire.file.read() == (
+            b"-ERR unknown command 'nosuch', with args beginning with: \r\n"
+            b"-ERR Protocol error: unbalanced quotes in request\r\n"
+        )

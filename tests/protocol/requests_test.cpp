@@ -41,6 +41,8 @@ TEST(RespRequests, TextAfterAClosingQuoteIsJoinedOnlyForValkey) {
   ASSERT_EQ(resp::RequestFramer().frame("GET 'a'b\"c d\"\r\n", {.joins_quoted = true}, request),
             Framing::kComplete);
   EXPECT_EQ(request.args, (std::vector<std::string_view>{"GET", "abc d"}));
+  const resp::Limits before_login{.logged_in = false, .joins_quoted = true};
+  EXPECT_EQ(resp::RequestFramer().frame("GET 'a'b\r\n", before_login, request), Framing::kInvalid);
 }
 
 TEST(RespRequests, AValueWithoutItsCrlfIsForwardedWithOne) {

@@ -107,8 +107,9 @@ bool RedisClient::admit(const Command* command, Args args) {
       finish();
       return false;
     }
-    return turn_down(Reason::kUnknownCommand,
-                     resp::unknown_command_message(args, redis_version(pool())));
+    // Before login, the wording must not tell the servers' version.
+    const std::string_view version = is_logged_in() ? redis_version(pool()) : "";
+    return turn_down(Reason::kUnknownCommand, resp::unknown_command_message(args, version));
   }
   if (command->action == resp::Action::kContainer && args.size() > 1) {
     return turn_down(Reason::kUnknownCommand, resp::unknown_subcommand_message(args));

@@ -156,7 +156,7 @@ Framing RequestFramer::frame_inline(std::string_view data, const Limits& limits,
     scanned_ = data.size();
     return Framing::kIncomplete;
   }
-  const auto words = split_inline(data.substr(0, end), limits.joins_quoted);
+  const auto words = split_inline(data.substr(0, end), limits.logged_in && limits.joins_quoted);
   if (!words) return refuse(request, "unbalanced quotes in request");
   return respell(std::vector<std::string_view>(words->begin(), words->end()), end + 1, request);
 }

@@ -17,7 +17,7 @@ using Args = std::span<const std::string_view>;
 struct Limits {
   std::size_t longest_value = 512 << 20;
   bool logged_in = true;      // Until then, Redis's own tight limits apply.
-  bool joins_quoted = false;  // Inline 'a'b is one word, as in Valkey 9, rather than an error.
+  bool joins_quoted = false;  // After login, inline 'a'b is one word, as in Valkey 9.
 };
 
 // One request. Its views last until the input or this object is next used.
